@@ -1,0 +1,1 @@
+"""Leastwise: a self-hosted regression workbench."""

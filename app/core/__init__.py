@@ -1,0 +1,1 @@
+"""The mathematics. Nothing here knows of the web, the database or files."""

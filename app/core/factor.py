@@ -1,0 +1,128 @@
+"""The one heavy pass: rows in, a small triangular factor for each group out.
+
+A factor R of rows A satisfies RᵀR = AᵀWA. It has no more rows than A or than columns, so with more
+columns than rows it is a trapezoid the size of the data.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from scipy.linalg import lapack
+
+from app.core.arrays import Floats
+from app.core.features import Basis
+from app.core.sample import Passes, Sample
+
+# Rounding a Gram matrix moves every quadratic form by a relative eps x its condition number, and
+# sums of such matrices keep that bound. So under this limit, ten digits are certain.
+GRAM_CONDITION_LIMIT = 1e6
+GRAM_LEAST_ROWS = 1 << 14  # below this, Householder QR takes no time worth saving
+QR_BLOCK_ROWS = 4096
+
+
+def merge(*parts: Floats) -> Floats:
+    """The factor of the parts' rows together. Parts may be factors or plain rows."""
+    stacked = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    n, p = stacked.shape
+    if n <= p:
+        return np.triu(lapack.dgeqrf(stacked, lwork=32 * p)[0]) if n else stacked
+    return _absorb(np.zeros((p, p), order="F"), stacked)
+
+
+def _absorb(factor: Floats, rows: Floats) -> Floats:
+    """Update a square factor, in place, with more rows."""
+    p = len(factor)
+    panel = min(p, 8 if p < 256 else 32)
+    for start in range(0, len(rows), QR_BLOCK_ROWS):
+        factor = lapack.dtpqrt(0, panel, factor, rows[start : start + QR_BLOCK_ROWS], 1)[0]
+    return factor
+
+
+def leave_each_out(parts: Sequence[Floats], rest: Floats | None = None) -> Iterator[Floats]:
+    """For each part in turn, the factor of all the others. Halving needs only 2k merges."""
+    outside = [] if rest is None else [rest]
+    if len(parts) == 1:
+        yield from outside
+        return
+    first, second = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    yield from leave_each_out(first, merge(*outside, *second))
+    yield from leave_each_out(second, merge(*outside, *first))
+
+
+def group_factors(
+    sample: Sample,
+    basis: Basis,
+    groups: Collection[int],
+    passes: Passes,
+    progress: tuple[float, float] | None = None,
+) -> dict[int, Floats]:
+    """The factor of each of `groups` that has rows."""
+    factors: dict[int, Floats] = {}
+    work = partial(partition_factors, sample, basis, groups)
+    for found in passes.map(work, sample.table.n_rows, progress):
+        for group, factor in found.items():
+            factors[group] = merge(factors[group], factor) if group in factors else factor
+    return factors
+
+
+def partition_factors(
+    sample: Sample, basis: Basis, groups: Collection[int], rows: range
+) -> dict[int, Floats]:
+    """A pure function of a row range, so that it can run anywhere and merge in any order."""
+    width = len(basis.features)
+    factors: dict[int, Floats] = {}
+    if len(rows) >= max(GRAM_LEAST_ROWS, 2 * width * len(groups)):
+        factors = _by_gram(sample, basis, groups, rows)
+    remaining = [group for group in groups if group not in factors] if factors else groups
+    for part in _weighted_blocks(sample, basis, remaining, rows) if remaining else []:
+        for group, matrix in part.items():
+            factor = factors.get(group)
+            if factor is None:
+                factors[group] = merge(matrix)
+            else:
+                factors[group] = (_absorb if len(factor) == width else merge)(factor, matrix)
+    return factors
+
+
+def _weighted_blocks(
+    sample: Sample, basis: Basis, groups: Collection[int], rows: range
+) -> Iterator[dict[int, Floats]]:
+    for block, places in sample.sorted_blocks(groups, len(basis.features), rows):
+        matrix = basis.matrix(block)
+        if block.weights is not None:
+            matrix *= np.sqrt(block.weights)
+        yield {group: matrix[:, place].T for group, place in places.items()}
+
+
+def _by_gram(
+    sample: Sample, basis: Basis, groups: Collection[int], rows: range
+) -> dict[int, Floats]:
+    """Factors by Cholesky, which is faster, for the groups where that is provably harmless."""
+    grams: dict[int, Floats] = defaultdict(lambda: np.zeros((len(basis.features),) * 2))
+    seen = 0
+    for part in _weighted_blocks(sample, basis, groups, rows):
+        for group, matrix in part.items():
+            grams[group] += np.dot(matrix.T, matrix)  # unlike `@`, always lets other threads run
+        if not seen:
+            seen = sum(map(len, part.values()))
+            if seen >= 2 * len(basis.features) and _cholesky(np.sum([*grams.values()], 0)) is None:
+                return {}
+    factors = {group: _cholesky(gram) for group, gram in grams.items()}
+    return {group: factor for group, factor in factors.items() if factor is not None}
+
+
+def _cholesky(gram: Floats) -> Floats | None:
+    norms = np.sqrt(gram.diagonal())
+    live = np.flatnonzero(norms)  # a level may be absent here; its zero column is exact
+    scaled = gram[np.ix_(live, live)] / np.outer(norms[live], norms[live])
+    upper, failed = lapack.dpotrf(scaled)
+    if (
+        failed
+        or not lapack.dpocon(upper, np.abs(scaled).sum(0).max())[0] * GRAM_CONDITION_LIMIT > 1
+    ):
+        return None
+    factor = np.zeros(gram.shape, order="F")
+    factor[np.ix_(live, live)] = upper * norms[live]
+    return factor

@@ -1,0 +1,238 @@
+"""Expand a spec's formulas and sweeps into families of candidates."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+
+from app.core.formula import expressions, tree
+from app.core.formula.grammar import expression, parse_expression, parse_formula
+from app.core.formula.target import Target, read_target
+from app.core.formula.terms import Factor, Term, TermReader
+from app.core.formula.tree import Node, Source
+from app.core.limits import Limits
+from app.core.notes import Note
+from app.core.spec import Item, Penalty, RunSpec, Sweep
+from app.core.table import ColumnSummary, Table
+from app.errors import SpecError, listing, suggestion
+
+AUTO_PATH_LENGTH = 100
+
+
+@dataclass
+class Family:
+    """One formula with its sweep values filled in. It has a candidate for each λ."""
+
+    item: int
+    formula: str
+    settings: dict[str, float]
+    target: Target
+    terms: list[Term]
+    inputs: list[str]
+    target_columns: list[str]
+    penalty: Penalty | None
+    exempt: list[Term] = field(default_factory=list)
+    exempt_as_written: list[str] = field(default_factory=list)
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        return list(dict.fromkeys(factor for term in self.terms for factor in term))
+
+    @cached_property
+    def expressions(self) -> list[str]:
+        """Everything that is evaluated for a row, the target included."""
+        texts = [self.target.text, self.target.response, *(f.text for f in self.factors)]
+        return list(dict.fromkeys(texts))
+
+
+def items_of(spec: RunSpec) -> list[Item]:
+    """Each formula of `spec`, with the run's sweep and penalty where it has none of its own."""
+    listed = [spec.formula] if isinstance(spec.formula, str) else spec.formula
+    items = [Item(formula=item) if isinstance(item, str) else item for item in listed]
+    inherited = {"sweep": spec.sweep, "penalty": spec.penalty}
+    return [Item(**inherited | {k: getattr(i, k) for k in i.model_fields_set}) for i in items]
+
+
+def path_length(penalty: Penalty | None) -> int:
+    if penalty is None or isinstance(penalty.strength, float):
+        return 1
+    return AUTO_PATH_LENGTH if penalty.strength == "auto" else len(penalty.strength)
+
+
+def substitute(text: str, replacements: list[tuple[Node, str]]) -> str:
+    pieces, position = [], 0
+    for node, replacement in sorted(replacements, key=lambda pair: pair[0].span):
+        pieces += [text[position : node.span[0]], replacement]
+        position = node.span[1]
+    return "".join(pieces) + text[position:]
+
+
+@dataclass
+class FamilyReader:
+    """`reserved` are the columns used for splits, folds or weights, which `.` leaves out."""
+
+    spec: RunSpec
+    table: Table
+    limits: Limits
+    reserved: set[str]
+    notes: list[Note] = field(default_factory=list)
+
+    def read(self) -> list[Family]:
+        items = items_of(self.spec)
+        self._check_count(len(items))
+        sweeps = self._sweeps(items)
+        sizes = (math.prod(map(len, sweep.values())) for sweep in sweeps)
+        self._check_count(
+            sum(n * path_length(i.penalty) for n, i in zip(sizes, items, strict=True))
+        )
+        families = [
+            family
+            for index, item in enumerate(items)
+            for family in self._expand(index, item, sweeps[index])
+        ]
+        self._check_one_response(families)
+        self._resolve_exempt(families)
+        return families
+
+    def spelled_out(self, index: int, formula: str) -> str:
+        """`formula` with the columns of `.` written in its place."""
+        left, right = self._parse(Source(self._field(index), formula))
+        columns = " + ".join(map(tree.quote, self._dot_columns(left, right)))
+        dots = [node for node in tree.walk(right) if isinstance(node, tree.Dot)]
+        return substitute(formula, [(dot, f"({columns})") for dot in dots])
+
+    def _field(self, index: int) -> str:
+        return "formula" if isinstance(self.spec.formula, str) else f"formula[{index}]"
+
+    def _parse(self, source: Source) -> tuple[Node, Node]:
+        return parse_formula(source, self.table.columns, self.limits)
+
+    def _names(self, index: int, item: Item) -> list[tree.Name]:
+        sides = self._parse(Source(self._field(index), item.formula))
+        return [node for side in sides for node in tree.walk(side) if isinstance(node, tree.Name)]
+
+    def _check_count(self, count: int) -> None:
+        if count > self.limits.max_candidates:
+            limit = self.limits.max_candidates
+            message = f"this makes {count:,} candidates, over the limit of {limit:,}"
+            raise SpecError("sweep", f"{message}; list fewer values")
+
+    def _sweeps(self, items: list[Item]) -> list[Sweep]:
+        """For each item, the part of its sweep that its formula uses."""
+        sweeps = []
+        for index, item in enumerate(items):
+            names = {node.name for node in self._names(index, item)} if item.sweep else set()
+            sweeps.append({k: v for k, v in (item.sweep or {}).items() if k in names})
+        used = {name for sweep in sweeps for name in sweep}
+        for item in items:
+            for name in item.sweep or {}:
+                if name == "lambda" and (item.penalty or name not in used):
+                    raise SpecError("sweep.lambda", "list the values of λ in `penalty.lambda`")
+                if name in self.table.columns:
+                    message = f"`{name}` is a column; give the sweep another name"
+                    raise SpecError(f"sweep.{name}", message)
+                if name not in used:
+                    message = f"no formula uses `{name}`; use it, as in `poly(x, {name})`"
+                    raise SpecError(f"sweep.{name}", f"{message}, or remove it")
+        return sweeps
+
+    def _expand(self, index: int, item: Item, sweep: Sweep) -> Iterator[Family]:
+        swept = [node for node in self._names(index, item) if node.name in sweep] if sweep else []
+        for values in product(*sweep.values()):
+            settings = dict(zip(sweep, values, strict=True))
+            text = substitute(item.formula, [(n, _literal(settings[n.name])) for n in swept])
+            yield self._family(index, Source(self._field(index), text), settings, item.penalty)
+
+    def _family(
+        self, index: int, source: Source, settings: dict[str, float], penalty: Penalty | None
+    ) -> Family:
+        left, right = self._parse(source)
+        target_columns = self._check_target(left, source)
+        reader = TermReader(source, self.table, self.limits, self._dot_columns(left, right))
+        terms = reader.read(right)
+        texts = dict.fromkeys(factor.text for term in terms for factor in term)
+        used = (name for t in texts for name in expressions.columns_in(expression(t), self.table))
+        inputs = list(dict.fromkeys(used))
+        if set(target_columns) <= set(inputs):
+            message = f"the target {listing(target_columns)} is also an input; remove it here"
+            raise source.error(right, message)
+        target = read_target(left, self.table)
+        return Family(index, source.text, settings, target, terms, inputs, target_columns, penalty)
+
+    def _check_target(self, node: Node, source: Source) -> list[str]:
+        written = source.written(node)
+        if expressions.is_category(node, self.table):
+            raise source.error(node, f"the target `{written}` holds text; predict a number")
+        expressions.check(node, source, self.table)
+        columns = expressions.columns_in(node, self.table)
+        if not columns:
+            raise source.error(node, f"the target `{written}` names no column")
+        return columns
+
+    def _dot_columns(self, left: Node, right: Node) -> list[str]:
+        if not any(isinstance(node, tree.Dot) for node in tree.walk(right)):
+            return []
+        taken = self.reserved | set(expressions.columns_in(left, self.table))
+        mentioned = set(expressions.columns_in(right, self.table))
+        kept = []
+        for name, column in self.table.columns.items():
+            if name in taken:
+                continue
+            reason = unfit_as_input(column.summary, len(column.values))
+            if reason is None:
+                kept.append(name)
+            elif name not in mentioned:
+                message = f"`.` leaves out `{name}`, which {reason}; name it to use it."
+                self.notes.append(Note(code="column_left_out", message=message))
+        return kept
+
+    def _check_one_response(self, families: list[Family]) -> None:
+        first = families[0].target.response
+        for family in families:
+            if (other := family.target.response) != first:
+                message = f"this predicts `{other}`, and the first formula predicts `{first}`"
+                raise SpecError(self._field(family.item), f"{message}; give each its own run")
+
+    def _resolve_exempt(self, families: list[Family]) -> None:
+        """Give each family the exempt terms that it has. Each must be in some formula."""
+        meanings: dict[str, set[frozenset[Factor]]] = {}
+        for family in families:
+            for text in family.penalty.exempt if family.penalty else []:
+                if text not in meanings:
+                    meanings[text] = self._exempt_terms(text)
+                if terms := [term for term in family.terms if frozenset(term) in meanings[text]]:
+                    family.exempt += terms
+                    family.exempt_as_written.append(text)
+        matched = {text for family in families for text in family.exempt_as_written}
+        for text in meanings.keys() - matched:
+            names = (":".join(f.label for f in term) for term in families[0].terms if term)
+            message = f"`{text}` is not a term of the formula; {suggestion(text, names)}"
+            raise SpecError("penalty.exempt", message)
+
+    def _exempt_terms(self, text: str) -> set[frozenset[Factor]]:
+        if text == "Intercept" and text not in self.table.columns:
+            return {frozenset()}
+        source = Source("penalty.exempt", tree.quote(text) if text in self.table.columns else text)
+        node = parse_expression(source, self.table.columns, self.limits)
+        terms = TermReader(source, self.table, self.limits, []).expand(node)
+        # `store` also names the term `C(store)`, whose coefficients are called `store[…]`.
+        as_categories = [(Factor("category", t[0].text),) for t in terms if len(t) == 1]
+        return {frozenset(term) for term in terms + as_categories}
+
+
+def _literal(value: float) -> str:
+    return f"({value!r})" if value < 0 else repr(value)
+
+
+def unfit_as_input(column: ColumnSummary, n_rows: int) -> str | None:
+    """Why a column is a poor input unless someone asks for it by name."""
+    present = n_rows - column.missing
+    if column.missing > present:
+        return "is mostly empty"
+    levels = column.n_levels or 0
+    if levels == present > 1 or levels > max(present / 2, 10):
+        return "looks like an identifier or free text"
+    if levels > max(present / 10, 10) and (column.mean_length or 0) > 40:
+        return "looks like free text"
+    return None

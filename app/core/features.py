@@ -1,0 +1,152 @@
+"""Features, the columns of a model matrix, and their values on a block of rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import comb, prod
+from typing import NamedTuple
+
+import numpy as np
+
+from app.core.arrays import Floats, Integers, Mask
+from app.core.formula.expressions import column_of
+from app.core.formula.grammar import expression
+from app.core.sample import Block
+from app.core.splines import natural_spline
+from app.core.survey import Frame, Levels
+
+
+class Variable(NamedTuple):
+    """A numeric expression or, with knots, one basis function of its spline."""
+
+    text: str
+    knots: tuple[float, ...] = ()
+    position: int = 0
+
+
+class Power(NamedTuple):
+    """((x - shift) / scale)^exponent if centred, else (x / scale)^exponent."""
+
+    variable: Variable
+    exponent: int = 1
+    centred: bool = False
+
+
+Cell = tuple[tuple[str, int], ...]  # sorted pairs of a category and one of its levels
+
+
+class Feature(NamedTuple):
+    """A product of powers, on the rows of one cell and zero elsewhere."""
+
+    powers: tuple[Power, ...] = ()
+    cell: Cell = ()
+
+    @property
+    def raw(self) -> "Feature":
+        return Feature(tuple(Power(p.variable, p.exponent) for p in self.powers), self.cell)
+
+    def with_exponents(self, exponents: Sequence[int]) -> "Feature":
+        pairs = zip(self.powers, exponents, strict=True)
+        return Feature(tuple(Power(p.variable, k, p.centred) for p, k in pairs if k), self.cell)
+
+    def expansion(self) -> Iterator[tuple["Feature", int, list[tuple[str, int]]]]:
+        """The binomial expansion when each centred variable u becomes u + d.
+
+        Yields a lower feature, its binomial coefficient, and the powers of the d's beside it.
+        """
+        choices = [range(p.exponent + 1) if p.centred else [p.exponent] for p in self.powers]
+        for kept in product(*choices):
+            pairs = list(zip(self.powers, kept, strict=True))
+            binomial = prod(comb(p.exponent, k) for p, k in pairs)
+            moved = [(p.variable.text, p.exponent - k) for p, k in pairs if k < p.exponent]
+            yield self.with_exponents(kept), binomial, moved
+
+
+ONES = Feature()
+
+
+def plain(text: str) -> Feature:
+    """The feature that is just an expression, centred."""
+    return Feature((Power(Variable(text), centred=True),))
+
+
+def scale_of(power: Power, frames: Mapping[str, Frame]) -> float:
+    return 1.0 if power.variable.knots else frames[power.variable.text].scale
+
+
+@dataclass(eq=False)
+class Basis:
+    """Features, with all that is needed to evaluate them."""
+
+    features: Sequence[Feature]
+    frames: Mapping[str, Frame]
+    levels: Mapping[str, Levels]
+
+    def matrix(self, block: Block) -> Floats:
+        """Shape (features, rows), so that its transpose is in LAPACK's order."""
+        if self not in block.cache:
+            matrix = np.empty((len(self.features), block.size))
+            known: dict[Power, Floats] = {}
+            with np.errstate(all="ignore"):
+                for row, feature in zip(matrix, self.features, strict=True):
+                    self._fill(row, feature, block, known)
+            block.cache[self] = matrix
+        cached: Floats = block.cache[self]
+        return cached
+
+    def codes(self, category: str, block: Block) -> Integers:
+        """Each row's place among the category's levels, or -1."""
+        key = (self, category)
+        if key not in block.cache:
+            levels, values = self.levels[category], block.values(category)
+            column = column_of(expression(category), block.table)
+            if column and levels.values is None:
+                places = {label: place for place, label in enumerate(levels.labels)}
+                codes = np.array([*(places.get(label, -1) for label in column.levels), -1])[values]
+            else:
+                known = np.array(levels.values)
+                codes = np.searchsorted(known, values).clip(max=len(known) - 1)
+                codes[known[codes] != values] = -1
+            block.cache[key] = codes
+        cached: Integers = block.cache[key]
+        return cached
+
+    def in_cell(self, cell: Cell, block: Block) -> Mask:
+        inside = np.ones(block.size, dtype=bool)
+        for category, level in cell:
+            inside &= self.codes(category, block) == level
+        return inside
+
+    def uncentred(self, variable: Variable, block: Block) -> Floats:
+        if not variable.knots:
+            return block.values(variable.text)
+        key = (variable.text, variable.knots)
+        if key not in block.cache:
+            block.cache[key] = natural_spline(block.values(variable.text), variable.knots)
+        values: Floats = block.cache[key][variable.position]
+        return values
+
+    def _fill(
+        self, row: Floats, feature: Feature, block: Block, known: dict[Power, Floats]
+    ) -> None:
+        if len(feature.powers) == 1 and not feature.cell and feature.powers[0] not in known:
+            self._power(feature.powers[0], block, known, out=row)
+            return
+        row[:] = self.in_cell(feature.cell, block) if feature.cell else 1.0
+        for power in feature.powers:
+            row *= self._power(power, block, known)
+
+    def _power(
+        self, power: Power, block: Block, known: dict[Power, Floats], out: Floats | None = None
+    ) -> Floats:
+        if power not in known:
+            variable, exponent, centred = power
+            if exponent > 1:
+                lower = self._power(Power(variable, exponent - 1, centred), block, known)
+                first = self._power(Power(variable, 1, centred), block, known)
+                known[power] = np.multiply(lower, first, out=out)
+            else:
+                shift = self.frames[variable.text].shift if centred else 0.0
+                known[power] = np.subtract(self.uncentred(variable, block), shift, out=out)
+                known[power] *= 1 / scale_of(power, self.frames)
+        return known[power]

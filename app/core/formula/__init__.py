@@ -1,0 +1,1 @@
+"""The formula language: one grammar for formulas, row filters and weights."""

@@ -1,0 +1,101 @@
+"""Build the stored model of each learner."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from app.core.arrays import finite
+from app.core.families import Family
+from app.core.features import Basis
+from app.core.formula.expressions import columns_in
+from app.core.formula.grammar import expression
+from app.core.formula.target import Target
+from app.core.formula.tree import quote
+from app.core.linear import LinearFit
+from app.core.model import Input, LinearModel, Solution
+from app.core.plan import Plan
+from app.core.sample import Block
+from app.core.scoring import Part
+from app.core.solvers.refinement import refine
+from app.core.survey import Extent
+
+REFINED_CELLS = 50_000  # rows x columns; beyond this, refinement would cost more than the fit
+
+
+@dataclass
+class ModelBuilder:
+    """`final` is the part that reported models are fitted to."""
+
+    plan: Plan
+    extents: dict[str, Extent]
+    final: Part
+    _log_densities: dict[str, float] = field(default_factory=dict)
+
+    def build(self, family: Family, final: LinearFit, scored: LinearFit | None) -> LinearModel:
+        plan, design = self.plan, final.problem.design
+        weights, total_weight = plan.spec.weights, float(self.final.factor[0, 0] ** 2)
+        weight_columns = columns_in(expression(weights.value), plan.sample.table) if weights else []
+        categories = [factor.text for factor in family.factors if factor.kind == "category"]
+        return LinearModel.model_construct(
+            target=family.target.text,
+            target_columns=family.target_columns,
+            inputs=[self._input(name) for name in family.inputs],
+            weights=weights,
+            weight_inputs=[self._input(name) for name in weight_columns],
+            levels={text: plan.levels[text] for text in categories},
+            features=design.features,
+            names=design.names,
+            written_order=design.written_order,
+            strengths=final.strengths,
+            n=total_weight if weights and weights.kind == "count" else float(self._n_rows),
+            total_weight=total_weight,
+            log_density=finite(self._log_density(family.target)),
+            final=self._refined(final),
+            scored=scored.solution if scored else None,
+        )
+
+    @cached_property
+    def _n_rows(self) -> int:
+        return self.plan.sample.count(self.final.groups)
+
+    @cached_property
+    def _all_rows(self) -> Block:
+        sample = self.plan.sample
+        rows = np.concatenate([block.row_numbers for block in sample.blocks(self.final.groups, 1)])
+        return Block(sample.table, rows, len(rows), sample.weights)
+
+    def _input(self, name: str) -> Input:
+        kind = self.plan.sample.table.columns[name].type
+        if kind == "category":
+            return Input(name=name, type=kind)
+        extent = self.extents[quote(name)]
+        return Input(name=name, type=kind, low=extent.low, high=extent.high, typical=extent.typical)
+
+    def _refined(self, fit: LinearFit) -> Solution:
+        solution, problem = fit.solution, fit.problem
+        features = problem.design.features
+        if solution.inverse_factor is None or self._n_rows * len(features) > REFINED_CELLS:
+            return solution
+        basis = Basis(features, solution.frames, problem.basis.levels)
+        target = self._all_rows.values(problem.target.text)
+        start = solution.coefficients[:, 0]
+        high, low = refine(basis, self._all_rows, target, start, solution.inverse_factor)
+        return solution.model_copy(update={"coefficients": high[:, None], "corrections": low})
+
+    def _log_density(self, target: Target) -> float:
+        """Σ log(√weight x |slope of the transform|); a count instead repeats its row's term."""
+        weights = self.plan.spec.weights
+        if not (weights or target.steps):
+            return 0.0
+        if target.text not in self._log_densities:
+            total = 0.0
+            for block in self.plan.sample.blocks(self.final.groups, 1):
+                slopes = target.log_jacobian(block.values(target.response))
+                if weights and weights.kind == "count":
+                    total += float(block.total(slopes))
+                else:
+                    total += slopes.sum()
+                    total += 0 if block.weights is None else np.log(block.weights).sum() / 2
+            self._log_densities[target.text] = float(total)
+        return self._log_densities[target.text]

@@ -1,0 +1,142 @@
+"""Check a spec against its table and settle everything that comes before fitting.
+
+Every mistake in a spec is found here, so a request can be refused before a run is stored.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.core.arrays import Mask
+from app.core.design import count_features
+from app.core.families import Family, FamilyReader, items_of
+from app.core.formula import expressions
+from app.core.formula.grammar import expression, parse_expression
+from app.core.formula.tree import Node, Source
+from app.core.limits import Limits
+from app.core.notes import Note
+from app.core.rows import RowChooser
+from app.core.sample import Sample
+from app.core.spec import ColumnFolds, ColumnHoldout, RunSpec
+from app.core.splits import Split, Splitter, marked_rows
+from app.core.survey import Levels, survey_levels
+from app.core.table import Table
+from app.errors import SpecError
+
+
+@dataclass
+class Plan:
+    """`spec` has its defaults filled in. `unfit` says, by position, why a family is skipped."""
+
+    spec: RunSpec
+    sample: Sample
+    split: Split
+    families: list[Family]
+    unfit: dict[int, Note]
+    levels: dict[str, Levels]
+    filtered: int
+    notes: list[Note]
+
+
+def make_plan(spec: RunSpec, table: Table, test_table: Table | None, limits: Limits) -> Plan:
+    where = _rule(Source("where", spec.where), table, limits) if spec.where else None
+    weight_columns = []
+    if spec.weights:
+        weight = _rule(Source("weights.value", spec.weights.value), table, limits)
+        weight_columns = expressions.columns_in(weight, table)
+    fold_columns = _fold_columns(spec, table)
+    named_test: Mask | None = None
+    reserved = {*weight_columns, *fold_columns}
+    if isinstance(spec.test, ColumnHoldout):
+        named_test = marked_rows(table, spec.test)
+        reserved.add(spec.test.column)
+
+    reader = FamilyReader(spec, table, limits, reserved)
+    families = reader.read()
+    needed = [name for f in families for name in f.target_columns + f.inputs] + weight_columns
+    if test_table is not None:
+        named_test = np.arange(table.n_rows + test_table.n_rows) >= table.n_rows
+        filters = expressions.columns_in(where, table) if where else []
+        table = table.with_test_rows(test_table, dict.fromkeys(needed + filters))
+        if fold_columns and fold_columns[0] not in needed + filters:
+            table.pad(fold_columns[0])
+
+    chooser = RowChooser(table)
+    if where and spec.where:
+        chooser.keep_where(where, Source("where", spec.where))
+    chooser.drop_missing(needed)
+    chooser.drop_missing(fold_columns, among=None if named_test is None else ~named_test)
+    if spec.weights:
+        chooser.drop_weightless(spec.weights)
+    unfit = chooser.drop_undefined(families)
+
+    splitter = Splitter(spec, table, families, chooser.usable, named_test, limits)
+    split, test, cv = splitter.split()
+    filled = spec.model_copy(update={"test": test, "cv": cv, "formula": _filled_formula(spec)})
+    if isinstance(cv, ColumnFolds) and not fold_columns:
+        filled = _with_dots_spelled_out(filled, reader)
+
+    sample = Sample(table, split.group, spec.weights)
+    fitted = [family for i, family in enumerate(families) if i not in unfit]
+    levels = survey_levels(sample, split, fitted, limits)
+    _check_width(fitted, levels, limits)
+    notes = reader.notes + _never_true(families, table) + chooser.notes + splitter.notes
+    notes = list(dict.fromkeys(notes))
+    return Plan(filled, sample, split, families, unfit, levels, chooser.filtered, notes)
+
+
+def _rule(source: Source, table: Table, limits: Limits) -> Node:
+    node = parse_expression(source, table.columns, limits)
+    expressions.check(node, source, table)
+    if not expressions.columns_in(node, table):
+        raise source.error(node, f"`{source.text}` names no column, so it treats all rows alike")
+    return node
+
+
+def _fold_columns(spec: RunSpec, table: Table) -> list[str]:
+    if not isinstance(spec.cv, ColumnFolds):
+        return []
+    column = table.column(spec.cv.column, "cv.column")
+    if spec.cv.kind == "time" and column.type == "category":
+        message = f"`{spec.cv.column}` holds text, which has no order in time"
+        raise SpecError("cv.column", f"{message}; name a column of dates or numbers")
+    return [spec.cv.column]
+
+
+def _filled_formula(spec: RunSpec) -> object:
+    """Items state their sweep and penalty, since null there means none and not "inherit"."""
+    if isinstance(spec.formula, str):
+        return spec.formula
+    pairs = zip(spec.formula, items_of(spec), strict=True)
+    return [given if isinstance(given, str) else item for given, item in pairs]
+
+
+def _with_dots_spelled_out(spec: RunSpec, reader: FamilyReader) -> RunSpec:
+    """Once `cv` names the date, `.` would leave it out; listing the columns keeps the meaning."""
+    if isinstance(spec.formula, str):
+        return spec.model_copy(update={"formula": reader.spelled_out(0, spec.formula)})
+    listed = [
+        reader.spelled_out(i, item)
+        if isinstance(item, str)
+        else item.model_copy(update={"formula": reader.spelled_out(i, item.formula)})
+        for i, item in enumerate(spec.formula)
+    ]
+    return spec.model_copy(update={"formula": listed})
+
+
+def _never_true(families: list[Family], table: Table) -> list[Note]:
+    texts = dict.fromkeys(text for family in families for text in family.expressions)
+    return [
+        Note(code="unknown_level", message=f'`{column.summary.name}` never holds "{text.value}".')
+        for written in texts
+        for text, column in expressions.unknown_levels(expression(written), table)
+    ]
+
+
+def _check_width(families: list[Family], levels: dict[str, Levels], limits: Limits) -> None:
+    """One pass holds the columns of all candidates, so the limit is on their union."""
+    terms = {frozenset(term): term for family in families for term in family.terms}
+    width = count_features(terms.values(), levels)
+    if width > limits.max_terms:
+        message = f"this makes {width:,} model columns, over the limit of {limits.max_terms:,}"
+        raise SpecError("formula", f"{message}; use fewer terms, or categories with fewer levels")

@@ -1,0 +1,64 @@
+"""What a run reports."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from app.core.notes import Note
+
+PartName = Literal["train", "cv", "test"]
+
+
+class Score(BaseModel):
+    n: int | float
+    sse: float
+    mse: float
+    rmse: float
+    r2: float | None
+
+
+class Candidate(BaseModel):
+    """`item` is its formula's place in the spec. `n_parameters` is effective under a penalty."""
+
+    formula: str
+    item: int
+    settings: dict[str, int | float]
+    spec: dict[str, Any]
+    n_parameters: int | float | None = None
+    train: Score | None = None
+    cv: Score | None = None
+    test: Score | None = None
+    diagnosis: Literal["underfitting", "overfitting"] | None = None
+    notes: list[Note] = []
+
+    def score(self, part: PartName) -> Score | None:
+        return {"train": self.train, "cv": self.cv, "test": self.test}[part]
+
+
+class RowCounts(BaseModel):
+    """`filtered` rows failed `where`; `dropped` rows passed it and could not be used."""
+
+    train: int
+    test: int
+    dropped: int
+    filtered: int
+
+
+class Summary(BaseModel):
+    rows: RowCounts | None = None
+    best: int | None = None
+    selected: int | None = None
+    chosen_by: Literal["cv", "test", "aic"] | None = None
+    verdict: str | None = None
+    notes: list[Note] = []
+
+
+class ShownRows(BaseModel):
+    """The rows that charts draw: all of a small table, or a sample of a large one."""
+
+    train: list[int]
+    test: list[int]
+
+
+def whole_if_possible(value: float) -> int | float:
+    return round(value) if abs(value - round(value)) < 1e-9 else float(value)

@@ -1,0 +1,124 @@
+"""The rows of a run, read in blocks, and the way that passes over them are shared out."""
+
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.core.arrays import Floats, Integers
+from app.core.formula.expressions import evaluate
+from app.core.formula.grammar import expression
+from app.core.rows import row_weights
+from app.core.spec import Weights
+from app.core.table import RowSelection, Table
+
+T = TypeVar("T")
+BLOCK_CELLS = 1 << 20
+PARTITION_ROWS = (1 << 14, 1 << 20)  # least and most
+
+
+@dataclass
+class Block:
+    """Some rows of a table. `cache` lets candidates share what is computed from them."""
+
+    table: Table
+    rows: RowSelection
+    size: int
+    weight_rule: Weights | None = None
+    cache: dict[Any, Any] = field(default_factory=dict)
+
+    def values(self, text: str) -> NDArray[Any]:
+        """Numbers, or the codes of a text column."""
+        values: NDArray[Any] = evaluate(expression(text), self.table, self.rows)
+        return values
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        return row_weights(self.weight_rule, self.table, self.rows) if self.weight_rule else None
+
+    @cached_property
+    def row_numbers(self) -> Integers:
+        if isinstance(self.rows, slice):
+            return np.arange(*self.rows.indices(self.table.n_rows))
+        return self.rows
+
+    def total(self, values: Floats) -> Floats:
+        """The weighted sum along the last axis."""
+        total: Floats = values.sum(axis=-1) if self.weights is None else values @ self.weights
+        return total
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`group` is fixed for every row before any pass, so partitions cannot change a result."""
+
+    table: Table
+    group: Integers
+    weights: Weights | None
+
+    def blocks(
+        self, groups: Collection[int], width: int, rows: range | None = None
+    ) -> Iterator[Block]:
+        """The rows in `groups`, in blocks that keep `width` columns of them small."""
+        for window in self._windows(rows or range(self.table.n_rows), width):
+            inside = self._inside(groups, window)
+            size = int(np.count_nonzero(inside))
+            if size == len(inside):
+                yield Block(self.table, window, size, self.weights)
+            elif size:
+                yield Block(self.table, np.flatnonzero(inside) + window.start, size, self.weights)
+
+    def sorted_blocks(
+        self, groups: Collection[int], width: int, rows: range
+    ) -> Iterator[tuple[Block, dict[int, slice]]]:
+        """Like `blocks`, with each block's rows sorted by group, and where each group lies."""
+        for block in self.blocks(groups, width, rows):
+            labels = self.group[block.rows]
+            if labels.min() == labels.max():
+                yield block, {int(labels[0]): slice(None)}
+                continue
+            by_group = block.row_numbers[np.argsort(labels, kind="stable")]
+            edges = [0, *np.cumsum(np.bincount(labels)).tolist()]
+            places = {g: slice(a, b) for g, (a, b) in enumerate(pairwise(edges)) if b > a}
+            yield Block(self.table, by_group, block.size, self.weights), places
+
+    def count(self, groups: Collection[int]) -> int:
+        return int(np.count_nonzero(self._inside(groups, slice(None))))
+
+    def _inside(self, groups: Collection[int], window: slice) -> Any:
+        labels = self.group[window]
+        if isinstance(groups, range):
+            return (labels >= groups.start) & (labels < groups.stop)
+        return np.isin(labels, list(groups))
+
+    @staticmethod
+    def _windows(rows: range, width: int) -> Iterator[slice]:
+        size = min(max(BLOCK_CELLS // width, 1 << 12), 1 << 16)
+        return (slice(start, min(start + size, rows.stop)) for start in rows[::size])
+
+
+@dataclass
+class Passes:
+    """Runs a function of a row range over the partitions of a table."""
+
+    executor: Executor | None = None
+    threads: int = 1
+    report: Callable[[float], None] = lambda fraction: None
+
+    def map(
+        self, work: Callable[[range], T], n_rows: int, progress: tuple[float, float] | None = None
+    ) -> Iterator[T]:
+        """Results in row order. `progress` is the stretch of the whole run that this pass is."""
+        least, most = PARTITION_ROWS
+        size = min(max(-(-n_rows // max(self.threads, 4)), least), most)
+        parts = [range(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+        shared = self.executor.map if self.executor and len(parts) > 1 else map
+        for done, result in enumerate(shared(work, parts), 1):
+            if progress:
+                self.report(progress[0] + (progress[1] - progress[0]) * done / len(parts))
+            yield result

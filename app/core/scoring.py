@@ -1,0 +1,293 @@
+"""Score candidates on training rows, folds and test rows, all by one yardstick.
+
+Anything that can fit and predict can be scored: from factors where it can, else from the rows.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from app.core.arrays import Floats, Integers, Mask, finite
+from app.core.factor import group_factors, leave_each_out, merge
+from app.core.features import Basis, plain
+from app.core.notes import Note, counted
+from app.core.results import PartName, Score, whole_if_possible
+from app.core.sample import Block, Passes, Sample
+from app.core.splits import UNUSED, Split
+
+MOST_REFUSED = 0.2  # of the held-out rows; a learner that refuses more is not scored
+# Leave-one-out errors are summed into this many buckets, which then stand in for folds.
+BUCKETS = 4096
+NO_ROWS: Integers = np.zeros(0, dtype=np.intp)
+
+
+class Part(NamedTuple):
+    """Some groups of rows, and their factor. A fit that is not `reported` is only scored."""
+
+    groups: Collection[int]
+    factor: Floats
+    reported: bool = False
+
+
+class Fit(Protocol):
+    """K candidates, fitted to one part. Errors and predictions are in the response's units."""
+
+    def sse(self, factor: Floats) -> Floats | None:
+        """Shape (K,), or None if the rows themselves are needed."""
+
+    def may_refuse(self, factor: Floats) -> bool:
+        """False if it is certain that each row behind `factor` can be predicted."""
+
+    def refuses(self, block: Block) -> Mask: ...
+
+    def predict(self, block: Block) -> Floats:
+        """Shape (K, rows)."""
+
+    def predict_left_out(self, block: Block, mass: Floats) -> tuple[Floats, Mask]:
+        """For training rows: the predictions had `mass` of each been absent, and the refusals."""
+
+
+class Learner(Protocol):
+    def fit(self, part: Part) -> Fit: ...
+
+
+class Errors(NamedTuple):
+    sse: Floats  # (K, folds)
+    refused: Integers  # row numbers
+
+
+@dataclass
+class Yardstick:
+    """The rows behind one kind of score, and each learner's errors on them."""
+
+    n: float
+    weight: float
+    total_squares: float  # about the mean
+    fold_weights: Floats
+    sse: dict[int, Floats]  # by learner: (K, folds)
+
+    def score(self, learner: int, position: int) -> Score | None:
+        if learner not in self.sse or not np.isfinite(sse := self.sse[learner][position].sum()):
+            return None
+        mse = sse / self.weight
+        r2 = finite(1 - sse / self.total_squares) if self.total_squares else None
+        return Score(n=whole_if_possible(self.n), sse=sse, mse=mse, rmse=mse**0.5, r2=r2)
+
+
+@dataclass
+class Scorer:
+    """`fits` are the learners' fits to all training rows."""
+
+    sample: Sample
+    split: Split
+    basis: Basis
+    response: str
+    factors: dict[int, Floats]
+    training: Part
+    learners: Mapping[int, Learner]
+    fits: Mapping[int, Fit]
+    passes: Passes
+    failures: dict[int, Note] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+
+    def score(self) -> dict[PartName, Yardstick]:
+        train = self._judge(self.fits, self.sample, self.training, check=False)
+        sticks: dict[PartName, Yardstick] = {
+            "train": self._yardstick(self.sample, [self.training], [train])
+        }
+        held: dict[PartName, range] = {}
+        if self.split.scheme != "none":
+            held["cv"] = self.split.training[self.split.scheme == "forward" :]
+        if self.split.has_test:
+            held["test"] = self.split.test
+        everything = {group for groups in held.values() for group in groups}
+        errors = self._held_out_errors(self.sample, self.factors, everything, check=True)
+        for name, groups in held.items():
+            self._disqualify(name, groups, errors)
+
+        sample, factors = self._without_refused(errors)
+        for name, groups in held.items():
+            parts = {g: Part(range(g, g + 1), factors[g]) for g in groups if g in factors}
+            if lost := self.sample.count(groups) - sample.count(groups):
+                message = (
+                    f"Left {counted(lost, 'row')} out of every candidate's {_SPOKEN[name]} score: "
+                    "some candidate had no training rows like them, as happens with a rare level."
+                )
+                self.notes.append(Note(code="unscored_rows", message=message))
+            if parts:
+                stick = self._yardstick(sample, [*parts.values()], [errors[g] for g in parts])
+                stick.sse = {i: sse for i, sse in stick.sse.items() if i not in self.failures}
+                if name == "cv" and self.split.scheme == "shortcut":
+                    stick.fold_weights = self._bucket_weights(sample)
+                sticks[name] = stick
+        return sticks
+
+    def _disqualify(
+        self, name: PartName, groups: range, errors: dict[int, dict[int, Errors]]
+    ) -> None:
+        n = self.sample.count(groups)
+        for learner in self.learners:
+            refused = sum(len(errors[group][learner].refused) for group in groups)
+            if refused > MOST_REFUSED * n:
+                message = (
+                    f"No held-out scores: {refused:,} of {counted(n, _SPOKEN[name] + ' row')} "
+                    "cannot be predicted from the rest, since the model has too many terms for "
+                    "its rows or their level is missing from training."
+                )
+                self.failures.setdefault(learner, Note(code="cannot_score", message=message))
+
+    def _without_refused(
+        self, errors: dict[int, dict[int, Errors]]
+    ) -> tuple[Sample, dict[int, Floats]]:
+        """Score again, in place, without the rows that a qualified learner refused.
+
+        Those rows still train the other folds, so the held-out factors are made apart.
+        """
+        refused = [
+            own.refused for by in errors.values() for i, own in by.items() if i not in self.failures
+        ]
+        rows = np.concatenate([NO_ROWS, *refused])
+        if not len(rows):
+            return self.sample, self.factors
+        touched = set(self.sample.group[rows].tolist())
+        sample = replace(self.sample, group=self.sample.group.copy())
+        sample.group[rows] = UNUSED
+        redone = group_factors(sample, self.basis, touched, self.passes)
+        errors.update(self._held_out_errors(sample, redone, redone.keys(), check=False))
+        return sample, {g: f for g, f in self.factors.items() if g not in touched} | redone
+
+    def _held_out_errors(
+        self, sample: Sample, factors: Mapping[int, Floats], groups: Collection[int], check: bool
+    ) -> dict[int, dict[int, Errors]]:
+        errors: dict[int, dict[int, Errors]] = {}
+        for group, rest in self._trials():
+            if group not in groups:
+                continue
+            held = Part(range(group, group + 1), factors[group])
+            if rest is None:
+                errors[group] = self._judge_left_out(sample)
+            elif rest is self.training:
+                errors[group] = self._judge(self.fits, sample, held, check)
+            else:
+                fits = {i: learner.fit(rest) for i, learner in self.learners.items()}
+                errors[group] = self._judge(fits, sample, held, check)
+            if check:
+                self.passes.report(0.65 + 0.3 * len(errors) / len(groups))
+        return errors
+
+    def _trials(self) -> Iterator[tuple[int, Part | None]]:
+        """Each held-out group, with the part that trains for it; None for the shortcut."""
+        groups = self.split.training
+        if self.split.scheme == "shortcut":
+            yield 0, None
+        elif self.split.scheme == "folds":
+            for group, factor in enumerate(leave_each_out([self.factors[g] for g in groups])):
+                yield group, Part([*groups[:group], *groups[group + 1 :]], factor)
+        elif self.split.scheme == "forward":
+            earlier = self.factors[0]
+            for group in groups[1:]:
+                yield group, Part(range(group), earlier)
+                earlier = merge(earlier, self.factors[group])
+        yield self.split.n_training, self.training
+
+    def _judge(
+        self, fits: Mapping[int, Fit], sample: Sample, held: Part, check: bool
+    ) -> dict[int, Errors]:
+        fast = {i: fit.sse(held.factor) for i, fit in fits.items()}
+        sse = {i: value for i, value in fast.items() if value is not None}
+        slow = [i for i in fits if i not in sse]
+        doubtful = [i for i, fit in fits.items() if check and fit.may_refuse(held.factor)]
+        refused: dict[int, list[Integers]] = {i: [NO_ROWS] for i in fits}
+
+        def over_rows(rows: range) -> list[tuple[list[Floats], list[Integers]]]:
+            return [
+                (
+                    [block.total(self._squares(block, fits[i].predict(block))) for i in slow],
+                    [block.row_numbers[fits[i].refuses(block)] for i in doubtful],
+                )
+                for block in sample.blocks(held.groups, self._width, rows)
+            ]
+
+        if slow or doubtful:
+            for blocks in self.passes.map(over_rows, sample.table.n_rows):
+                for sums, row_numbers in blocks:
+                    for i, total in zip(slow, sums, strict=True):
+                        sse[i] = sse[i] + total if i in sse else total
+                    for i, numbers in zip(doubtful, row_numbers, strict=True):
+                        refused[i].append(numbers)
+        return {i: Errors(sse[i][:, None], np.concatenate(refused[i])) for i in fits}
+
+    def _judge_left_out(self, sample: Sample) -> dict[int, Errors]:
+        units = self.split.units
+        copies = None if units is None else np.bincount(units[self.sample.group == 0])
+
+        def over_rows(rows: range) -> dict[int, Errors]:
+            found: dict[int, Errors] = {}
+            for block in sample.blocks(range(1), self._width, rows):
+                weights = np.ones(block.size) if block.weights is None else block.weights
+                mass = weights
+                if units is not None and copies is not None:
+                    mass = weights * copies[units[block.rows]]
+                for i, fit in self.fits.items():
+                    predictions, refused = fit.predict_left_out(block, mass)
+                    squares = self._squares(block, predictions) * weights
+                    sse = np.array([self._bucket(block, row) for row in squares])
+                    _add(found, i, Errors(sse, block.row_numbers[refused]))
+            return found
+
+        total: dict[int, Errors] = {}
+        for found in self.passes.map(over_rows, sample.table.n_rows):
+            for i, errors in found.items():
+                _add(total, i, errors)
+        return total
+
+    def _bucket(self, block: Block, values: Floats | None) -> Floats:
+        size = min(BUCKETS, self.sample.table.n_rows)
+        units = block.row_numbers if self.split.units is None else self.split.units[block.rows]
+        return np.bincount(units % size, values, minlength=size).astype(float)
+
+    def _bucket_weights(self, sample: Sample) -> Floats:
+        weights: Floats = np.sum(
+            [self._bucket(b, b.weights) for b in sample.blocks(range(1), 1)], 0
+        )
+        return weights
+
+    def _squares(self, block: Block, predictions: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            predictions -= block.values(self.response)
+            return np.square(predictions, out=predictions)
+
+    @property
+    def _width(self) -> int:
+        return len(self.basis.features) + 100  # with room for the predictions of a λ path
+
+    def _yardstick(
+        self, sample: Sample, parts: list[Part], errors: list[dict[int, Errors]]
+    ) -> Yardstick:
+        # The ones column comes first, so the first row of a factor holds the total weight, and
+        # the other rows hold what is left about the mean.
+        response = self.basis.features.index(plain(self.response))
+        pooled = merge(*(part.factor[:, [0, response]] for part in parts))
+        spread = float(np.linalg.norm(pooled[1:, 1]))
+        varies = spread > 1e-13 * abs(pooled[0, 1])
+        spread *= self.basis.frames[self.response].scale * varies
+        weight = float(pooled[0, 0] ** 2)
+        rows = sample.count(range(min(parts[0].groups), max(parts[-1].groups) + 1))
+        return Yardstick(
+            n=weight if sample.weights and sample.weights.kind == "count" else rows,
+            weight=weight if sample.weights else rows,
+            total_squares=float(np.square(spread)),
+            fold_weights=np.array([part.factor[0, 0] ** 2 for part in parts]),
+            sse={i: np.hstack([by[i].sse for by in errors]) for i in self.learners},
+        )
+
+
+_SPOKEN = {"cv": "cross-validation", "test": "test"}
+
+
+def _add(totals: dict[int, Errors], learner: int, more: Errors) -> None:
+    if so_far := totals.get(learner):
+        more = Errors(so_far.sse + more.sse, np.concatenate([so_far.refused, more.refused]))
+    totals[learner] = more

@@ -1,0 +1,91 @@
+"""Choose among scored candidates, and mark those that underfit or overfit."""
+
+import math
+
+import numpy as np
+
+from app.core import inference
+from app.core.arrays import Floats
+from app.core.model import LinearModel
+from app.core.notes import Note
+from app.core.results import Candidate, Summary
+from app.core.scoring import Yardstick
+from app.core.spec import RunSpec
+
+TIE_LIMIT = 0.1  # of the best MSE: a larger excess is never a tie
+
+TEST_CHOSE = Note(
+    code="test_rows_chose",
+    message="With no cross-validation, the test rows chose; so the test score is optimistic.",
+)
+
+
+def choose(
+    summary: Summary,
+    candidates: list[Candidate],
+    spec: RunSpec,
+    models: list[LinearModel],
+    places: dict[int, tuple[int, int]],
+    folds: Yardstick | None,
+    noise: float,
+) -> None:
+    """Fill in `summary`. An MSE under `noise` is rounding error, which has no say."""
+    by = summary.chosen_by = "cv" if spec.cv else "test" if spec.test else "aic"
+    if by == "aic":
+        losses = {i: _aic(models[m], k) for i, (m, k) in places.items() if candidates[i].train}
+    else:
+        scores = {i: candidates[i].score(by) for i in places}
+        losses = {i: max(score.mse, noise) for i, score in scores.items() if score}
+    if not losses:
+        return
+
+    def size(index: int) -> float:
+        return candidates[index].n_parameters or 0
+
+    best = summary.best = summary.selected = min(losses, key=lambda i: (losses[i], size(i), i))
+    if by == "aic":
+        return
+    close = [i for i, loss in losses.items() if loss <= (1 + TIE_LIMIT) * losses[best]]
+    if by == "test" and len(candidates) > 1:
+        summary.notes.append(TEST_CHOSE)
+    if folds and spec.select == "simplest_tie":
+        sse = {i: folds.sse[places[i][0]][places[i][1]] for i in close}
+        margins = {i: paired_error(sse[i] - sse[best], folds.fold_weights) for i in close}
+        tied = [i for i in close if losses[i] - losses[best] <= margins[i]]
+        summary.selected = min(tied or [best], key=lambda i: (size(i), losses[i], i))
+
+    _diagnose(candidates, losses, losses[best])
+
+
+def _diagnose(candidates: list[Candidate], losses: dict[int, float], lowest: float) -> None:
+    """Mark those clearly worse than the best.
+
+    One overfits if a candidate that fits the training rows less closely clearly beats it.
+    """
+    training = {i: own.mse for i in losses if (own := candidates[i].train)}
+    lowest_of_looser = math.inf
+    for index in sorted(training, key=lambda i: -training[i]):
+        if losses[index] > (1 + TIE_LIMIT) * lowest:
+            overfits = losses[index] > (1 + TIE_LIMIT) * lowest_of_looser
+            candidates[index].diagnosis = "overfitting" if overfits else "underfitting"
+        lowest_of_looser = min(lowest_of_looser, losses[index])
+
+
+def _aic(model: LinearModel, position: int) -> float:
+    """Where AIC does not exist, an exact fit wins, and a fit with no residual df loses."""
+    statistics = inference.fit_statistics(model, position)
+    if statistics.aic is None:
+        return -math.inf if statistics.sigma == 0 else math.inf
+    return statistics.aic
+
+
+def paired_error(sse_differences: Floats, weights: Floats) -> float:
+    """The standard error of a difference in pooled MSE, from its parts in each fold.
+
+    With k equal folds this is the SD of their MSE differences over √k.
+    """
+    folds = np.count_nonzero(weights)
+    if folds < 2:
+        return 0.0
+    deviations = sse_differences - weights * (sse_differences.sum() / weights.sum())
+    return float(np.sqrt(folds / (folds - 1) * (deviations @ deviations)) / weights.sum())

@@ -1,0 +1,1 @@
+"""Solvers that work on a triangular factor in place of the rows."""

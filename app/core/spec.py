@@ -1,0 +1,137 @@
+"""The spec of a run: one model, from the request down to the engine."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, StrictBool, StrictInt, Tag
+
+Number = StrictInt | Annotated[float, Field(strict=True)]
+Strength = Annotated[float, Field(ge=0, strict=True)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Folds = Annotated[int, Field(ge=2)]
+Sweep = dict[str, Annotated[list[Number], Field(min_length=1)]]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, serialize_by_alias=True, frozen=True
+    )
+
+
+def _json_type(value: Any) -> str:
+    """Picks one branch of a union by the value's shape, so that an error speaks of that branch."""
+    if isinstance(value, dict | BaseModel):
+        return "<object>"
+    if isinstance(value, list):
+        return "<list>"
+    return "<text>" if isinstance(value, str) else "<number>"
+
+
+def _by_json_type(expected: str) -> Discriminator:
+    return Discriminator(
+        _json_type, custom_error_type="shape", custom_error_message=f"Input should be {expected}"
+    )
+
+
+class Penalty(Strict):
+    kind: Literal["ridge", "lasso", "elastic_net"]
+    strength: Annotated[
+        Annotated[Strength, Tag("<number>")]
+        | Annotated[list[Strength], Field(min_length=1), Tag("<list>")]
+        | Annotated[Literal["auto"], Tag("<text>")],
+        _by_json_type('a number, a list of numbers or "auto"'),
+    ] = Field("auto", alias="lambda")
+    l1_ratio: float = Field(0.5, ge=0, le=1, description="Read only by the elastic net.")
+    standardize: StrictBool = True
+    exempt: list[str] = []
+
+
+class Weights(Strict):
+    value: str
+    kind: Literal["precision", "count", "sd"] = "precision"
+
+
+class FractionHoldout(Strict):
+    fraction: float = Field(0.2, gt=0, lt=1)
+    seed: Seed = 0
+
+
+class ColumnHoldout(Strict):
+    column: str
+    value: StrictBool | Number | str
+
+
+class DatasetHoldout(Strict):
+    dataset: str
+
+
+def _holdout_kind(value: Any) -> str | None:
+    if not isinstance(value, dict | BaseModel):
+        return None
+    keys = dict(value).keys()
+    if "dataset" in keys:
+        return "<dataset>"
+    return "<column>" if keys & {"column", "value"} else "<fraction>"
+
+
+Holdout = Annotated[
+    Annotated[FractionHoldout, Tag("<fraction>")]
+    | Annotated[ColumnHoldout, Tag("<column>")]
+    | Annotated[DatasetHoldout, Tag("<dataset>")],
+    Discriminator(
+        _holdout_kind,
+        custom_error_type="shape",
+        custom_error_message='Input should be {"fraction"}, {"column", "value"} or {"dataset"}',
+    ),
+]
+
+
+class RandomFolds(Strict):
+    kind: Literal["kfold"]
+    folds: Folds | None = None
+    seed: Seed = 0
+
+
+class LeaveOneOut(Strict):
+    kind: Literal["loo"]
+
+
+class ColumnFolds(Strict):
+    kind: Literal["column", "group", "time"]
+    column: str
+    folds: Folds | None = None
+    seed: Seed = Field(0, description="Read only by `group`.")
+
+
+CrossValidation = Annotated[RandomFolds | LeaveOneOut | ColumnFolds, Field(discriminator="kind")]
+
+
+class Item(Strict):
+    """One formula of a list. A field left out takes the run's value."""
+
+    formula: str
+    sweep: Sweep | None = None
+    penalty: Penalty | None = None
+
+
+ListedFormula = Annotated[
+    Annotated[str, Tag("<text>")] | Annotated[Item, Tag("<object>")],
+    _by_json_type('a formula or {"formula", "sweep", "penalty"}'),
+]
+
+
+class RunSpec(Strict):
+    """`test` and `cv` have defaults that depend on the data; null turns them off."""
+
+    dataset: str
+    formula: Annotated[
+        Annotated[str, Tag("<text>")]
+        | Annotated[list[ListedFormula], Field(min_length=1), Tag("<list>")],
+        _by_json_type("a formula or a list of formulas"),
+    ]
+    sweep: Sweep | None = None
+    penalty: Penalty | None = None
+    test: Holdout | None = None
+    cv: CrossValidation | None = None
+    select: Literal["simplest_tie", "lowest"] = "simplest_tie"
+    where: str | None = None
+    weights: Weights | None = None

@@ -1,0 +1,249 @@
+"""Turn a spec's `test` and `cv` into a group for each row, and fill in their defaults."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from app.core import dealing
+from app.core.arrays import Integers, Mask
+from app.core.families import Family
+from app.core.formula.expressions import evaluate
+from app.core.formula.grammar import expression
+from app.core.limits import Limits
+from app.core.notes import Note, counted
+from app.core.spec import (
+    ColumnFolds,
+    ColumnHoldout,
+    CrossValidation,
+    FractionHoldout,
+    Holdout,
+    LeaveOneOut,
+    RandomFolds,
+    RunSpec,
+)
+from app.core.table import Table, days_from_iso, level_label
+from app.errors import SpecError, suggestion
+
+SMALL_TABLE = 50  # under this many rows: no default test set, and leave-one-out by refitting
+DEFAULT_FOLDS = 10
+DEFAULT_TIME_FOLDS = 5  # early folds train on little, so fewer and longer ones judge better
+UNUSED = -1
+
+Scheme = Literal["none", "folds", "forward", "shortcut"]
+
+
+@dataclass
+class Split:
+    """Training rows are in groups 0 to `n_training - 1`, and test rows in the next.
+
+    Under "folds", each training group is held out in turn. Under "forward", each but the first is
+    predicted from those before it. Under "shortcut", leave-one-out is computed from one fit, and
+    `units`, if given, numbers each row's set of copies.
+    """
+
+    group: Integers
+    n_training: int
+    scheme: Scheme
+    has_test: bool
+    refit_on_all: bool
+    units: Integers | None = None
+
+    @property
+    def training(self) -> range:
+        return range(self.n_training)
+
+    @property
+    def test(self) -> range:
+        return range(self.n_training, self.n_training + self.has_test)
+
+    @property
+    def final(self) -> range:
+        """The groups that the reported model sees."""
+        return range(self.n_training + self.refit_on_all)
+
+
+def marked_rows(table: Table, holdout: ColumnHoldout) -> Mask:
+    column, value = table.column(holdout.column, "test.column"), holdout.value
+    wanted: float = np.nan
+    if column.type == "category":
+        label = level_label(value)
+        if isinstance(value, bool):
+            label = next((level for level in column.levels if level.lower() == label), label)
+        if label not in column.levels:
+            message = f'`{holdout.column}` never holds "{label}"'
+            raise SpecError("test.value", f"{message}; {suggestion(label, column.levels)}")
+        wanted = column.levels.index(label)
+    else:
+        try:
+            wanted = days_from_iso(str(value)) if column.type == "date" else float(value)
+        except (ValueError, OverflowError):
+            message = f"`{holdout.column}` holds {column.type}s, and {value!r} is not one"
+            raise SpecError("test.value", message) from None
+    marked: Mask = column.read() == wanted
+    return marked
+
+
+@dataclass
+class Splitter:
+    """`named_test` marks the test rows that the user chose by column or dataset."""
+
+    spec: RunSpec
+    table: Table
+    families: list[Family]
+    usable: Mask
+    named_test: Mask | None
+    limits: Limits
+    notes: list[Note] = field(default_factory=list)
+
+    def split(self) -> tuple[Split, Holdout | None, CrossValidation | None]:
+        """The split, and `test` and `cv` as they were carried out."""
+        given, test, cv = self.spec.model_fields_set, self.spec.test, self.spec.cv
+        if "cv" not in given:
+            cv = self._time_default()
+        if "test" not in given and np.count_nonzero(self.usable) >= SMALL_TABLE:
+            test = FractionHoldout()
+        is_test = self._test_rows(test, cv)
+        training = self.usable & ~is_test
+        if "test" not in given and not (is_test.any() and training.any()):
+            test, is_test, training = None, np.zeros_like(is_test), self.usable
+        if not training.any() or (test and not is_test.any()):
+            side = "test" if training.any() else "training"
+            raise SpecError("test", f"this leaves no usable {side} row; hold out other rows")
+        if "cv" not in given and (cv is None or self._distinct(cv, training)[1] < 3):
+            cv = self._random_default(training)
+        split = Split(
+            group=np.where(self.usable, np.int16(0), np.int16(UNUSED)),
+            n_training=1,
+            scheme="none",
+            has_test=test is not None,
+            refit_on_all=isinstance(test, FractionHoldout),
+        )
+        if cv is not None:
+            cv = self._assign_folds(split, cv, training)
+        split.group[is_test] = split.n_training
+        return split, test, cv
+
+    def _time_default(self) -> ColumnFolds | None:
+        for name in dict.fromkeys(name for family in self.families for name in family.inputs):
+            if self.table.columns[name].type == "date":
+                cv = ColumnFolds(kind="time", column=name)
+                if self._distinct(cv, self.usable)[1] >= 3:
+                    return cv
+        return None
+
+    def _random_default(self, training: Mask) -> CrossValidation | None:
+        n_units = self._twin_units(training)[1]
+        if n_units < 3:
+            return None
+        small = np.count_nonzero(training) < SMALL_TABLE
+        return LeaveOneOut(kind="loo") if small else RandomFolds(kind="kfold")
+
+    def _test_rows(self, test: Holdout | None, cv: CrossValidation | None) -> Mask:
+        is_test = np.zeros_like(self.usable)
+        if self.named_test is not None:
+            return self.named_test & self.usable
+        if not isinstance(test, FractionHoldout):
+            return is_test
+        rows = self.usable
+        if isinstance(cv, ColumnFolds) and cv.kind == "time":
+            times = self.table.columns[cv.column].read()[rows]
+            is_test[rows] = dealing.latest_rows(times, test.fraction)
+            return is_test
+        by_group = isinstance(cv, ColumnFolds) and cv.kind == "group"
+        units = (self._distinct(cv, rows) if by_group else self._twin_units(rows))[0]
+        categories = [codes[rows] for codes in self._categories]
+        n = int(np.count_nonzero(rows))
+        is_test[rows] = dealing.random_test(n, units, test.fraction, test.seed, categories)
+        return is_test
+
+    def _assign_folds(self, split: Split, cv: CrossValidation, training: Mask) -> CrossValidation:
+        n = int(np.count_nonzero(training))
+        by_column = isinstance(cv, ColumnFolds)
+        units, n_units = self._distinct(cv, training) if by_column else self._twin_units(training)
+        noun = f"distinct `{cv.column}` value" if isinstance(cv, ColumnFolds) else "distinct row"
+        if n_units < 2:
+            raise SpecError("cv", f"training has only one {noun}; set `cv` to null")
+        split.scheme = "folds"
+        if isinstance(cv, LeaveOneOut):
+            labels = np.arange(n) if units is None else units
+            if n_units >= SMALL_TABLE and not self._must_refit(n_units):
+                split.scheme = "shortcut"
+                if units is not None:
+                    split.units = np.zeros(self.table.n_rows, dtype=np.intp)
+                    split.units[training] = units
+                return cv
+        else:
+            available = n_units - (cv.kind == "time")
+            usual = {"time": DEFAULT_TIME_FOLDS, "column": n_units}.get(cv.kind, DEFAULT_FOLDS)
+            folds = cv.folds or min(usual, available)
+            self._check_folds(cv, folds, available, counted(n_units, noun))
+            cv = cv.model_copy(update={"folds": folds})
+            if isinstance(cv, ColumnFolds) and cv.kind == "time":
+                split.scheme = "forward"
+                labels = dealing.forward_blocks(
+                    self.table.columns[cv.column].read()[training], folds
+                )
+            elif cv.kind == "column" and units is not None:
+                labels = units
+            else:
+                categories = [codes[training] for codes in self._categories]
+                labels = dealing.random_folds(n, units, folds, cv.seed, categories)
+        split.n_training = int(labels.max()) + 1
+        split.group[training] = labels
+        return cv
+
+    def _check_folds(self, cv: RandomFolds | ColumnFolds, folds: int, most: int, has: str) -> None:
+        if cv.kind == "column" and folds != most:
+            message = f"training has {has}, each a fold; leave `folds` out, or use kind `group`"
+            raise SpecError("cv.folds", message)
+        if folds > most or folds < 2:
+            remedy = f"ask for at most {most:,}" if most > 1 else "choose another kind of `cv`"
+            message = f"{max(folds, 2):,} folds cannot be made from {has}; {remedy}"
+            raise SpecError("cv.folds", message)
+        if folds > self.limits.max_folds:
+            message = f"{folds:,} folds is over the limit of {self.limits.max_folds:,}"
+            raise SpecError("cv", f"{message}; ask for fewer, with kind `kfold` or `group`")
+
+    def _must_refit(self, n_units: int) -> bool:
+        """Leave-one-out has no exact shortcut where a row's absence rescales the penalty."""
+        penalties = [family.penalty for family in self.families if family.penalty]
+        if all(penalty.kind == "ridge" and not penalty.standardize for penalty in penalties):
+            return False
+        if n_units > self.limits.max_folds:
+            raise SpecError(
+                "cv",
+                f"this penalty must be refitted for each row left out, and {n_units:,} rows is "
+                f"over the limit of {self.limits.max_folds:,}; use kind `kfold`",
+            )
+        return True
+
+    def _distinct(self, cv: CrossValidation | None, rows: Mask) -> tuple[Integers, int]:
+        """Each row's place among the distinct values of the column of `cv`, and their number."""
+        assert isinstance(cv, ColumnFolds)
+        values, units = np.unique(self.table.columns[cv.column].read()[rows], return_inverse=True)
+        return units, len(values)
+
+    def _twin_units(self, rows: Mask) -> tuple[Integers | None, int]:
+        n, twins = int(np.count_nonzero(rows)), self.table.twins
+        if twins is None:
+            return None, n
+        units = dealing.dense_ranks(twins[rows[: len(twins)]])
+        n_units = int(units.max()) + 1
+        if n_units == n:
+            return None, n
+        if not self.notes:
+            message = (
+                f"Found {counted(n - n_units, 'row')} identical to an earlier one; "
+                "copies are held out together, so that they cannot vouch for each other."
+            )
+            self.notes.append(Note(code="duplicate_rows", message=message))
+        return units, n_units
+
+    @cached_property
+    def _categories(self) -> list[Integers]:
+        factors = (factor for family in self.families for factor in family.factors)
+        texts = sorted({factor.text for factor in factors if factor.kind == "category"})
+        values = (evaluate(expression(text), self.table, slice(None)) for text in texts)
+        return [v if v.dtype.kind == "i" else np.unique(v, return_inverse=True)[1] for v in values]

@@ -1,0 +1,102 @@
+"""Every error that Leastwise reports to a user.
+
+LeastwiseError
+├── InputError          422
+│   ├── SpecError
+│   │   └── FormulaError
+│   └── TableError
+├── TooLargeError       413
+├── NotFoundError       404
+├── ConflictError       409
+├── ForbiddenError      403
+├── UnauthorizedError   401
+└── NotReadyError       503
+"""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+
+class LeastwiseError(Exception):
+    """`detail` names the field, the value and the remedy; `extra` joins the problem document."""
+
+    status = 500
+    code = "internal_error"
+
+    def __init__(self, detail: str, **extra: Any) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.extra = extra
+
+
+class InputError(LeastwiseError):
+    status = 422
+    code = "invalid_input"
+
+
+class SpecError(InputError):
+    code = "invalid_spec"
+
+    def __init__(self, field: str, message: str, **extra: Any) -> None:
+        super().__init__(f"{field}: {message}", field=field, **extra)
+
+
+class FormulaError(SpecError):
+    """A fault at one place in a formula or an expression."""
+
+    code = "invalid_formula"
+
+    def __init__(self, field: str, message: str, text: str, span: tuple[int, int]) -> None:
+        super().__init__(
+            field, f"{message} (at character {span[0] + 1})", text=text, span=list(span)
+        )
+
+
+class TableError(InputError):
+    code = "invalid_table"
+
+
+class TooLargeError(LeastwiseError):
+    status = 413
+    code = "too_large"
+
+
+class NotFoundError(LeastwiseError):
+    status = 404
+    code = "not_found"
+
+
+class ConflictError(LeastwiseError):
+    status = 409
+    code = "conflict"
+
+
+class ForbiddenError(LeastwiseError):
+    status = 403
+    code = "forbidden"
+
+
+class UnauthorizedError(LeastwiseError):
+    status = 401
+    code = "unauthorized"
+
+
+class NotReadyError(LeastwiseError):
+    status = 503
+    code = "not_ready"
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """Join names for a message, cutting a long list short."""
+    shown = [f"`{name}`" for name in names]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def suggestion(wrong: str, choices: Iterable[str]) -> str:
+    """The remedy for a name that is not among `choices`."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if close := get_close_matches(wrong[:200].casefold(), by_folded, n=1):
+        return f"did you mean `{by_folded[close[0]]}`?"
+    return f"choose from {listing(by_folded.values())}"

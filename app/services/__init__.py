@@ -1,0 +1,1 @@
+"""What the product does, as plain functions. A page and its JSON twin call the same one."""

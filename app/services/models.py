@@ -1,0 +1,112 @@
+"""Open a run's candidates, and predict with them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from app.core import inference
+from app.core.equation import equation
+from app.core.inference import Coefficient
+from app.core.model import LinearModel
+from app.core.notes import Note
+from app.core.predict import Interval, Prediction, predict
+from app.core.results import Candidate, Summary
+from app.core.spec import Strict
+from app.errors import ConflictError, NotFoundError
+from app.services.workspace import Workspace
+from app.store import records
+from app.store.schema import CandidateRecord, ModelRecord, RunRecord
+from app.tables.new_rows import read_new_rows
+
+PENALISED = Note(
+    code="penalised",
+    message="A penalty biases the coefficients, so they have no standard errors or p-values.",
+)
+
+
+class CandidateDetail(Candidate):
+    index: int
+    equation: str | None = None
+    fitted_on: Literal["train", "all"] | None = None
+    n: int | float | None = None
+    df_residual: int | float | None = None
+    sigma: float | None = None
+    aic: float | None = None
+    bic: float | None = None
+    solver: None = None
+    coefficients: list[Coefficient] = Field(default_factory=list)
+
+
+class PredictionRequest(Strict):
+    rows: list[dict[str, Any]]
+    candidate: int | None = Field(None, ge=0)
+    level: float = Field(0.95, gt=0, lt=1)
+    interval: Interval = "prediction"
+
+
+class Predictions(BaseModel):
+    candidate: int
+    predictions: list[Prediction]
+
+
+@dataclass
+class OpenCandidate:
+    """`position` is its place along the path of `model`, which is None if it was not fitted."""
+
+    index: int
+    candidate: Candidate
+    model: LinearModel | None
+    position: int
+
+
+def open_candidate(workspace: Workspace, run_id: str, index: int | None) -> OpenCandidate:
+    """With no index: the selected candidate or, failing that, the only one that was fitted."""
+    with workspace.database.session() as session:
+        run = records.find(session, RunRecord, run_id)
+        if run.summary is None:
+            raise ConflictError(f"The run is {run.status}, so it has no candidates.")
+        if index is None:
+            index = Summary.model_validate_json(run.summary).selected
+        if index is None:
+            fitted = records.fitted_positions(session, run_id)
+            if len(fitted) != 1:
+                raise ConflictError("The run selected no candidate; name one with `candidate`.")
+            index = fitted[0]
+        record = session.get(CandidateRecord, (run_id, index)) if 0 <= index < 2**31 else None
+        if record is None:
+            count = len(records.candidate_bodies(session, run_id))
+            raise NotFoundError(f"No candidate {index}; this run has 0 to {count - 1}.")
+        stored = None if record.model is None else session.get(ModelRecord, (run_id, record.model))
+    model = LinearModel.model_validate_json(stored.body) if stored else None
+    candidate = Candidate.model_validate_json(record.body)
+    return OpenCandidate(index, candidate, model, record.path_position or 0)
+
+
+def describe_candidate(opened: OpenCandidate) -> CandidateDetail:
+    candidate, model, position = opened.candidate, opened.model, opened.position
+    if model is None:
+        return CandidateDetail(**dict(candidate), index=opened.index)
+    detail = CandidateDetail(
+        **dict(candidate),
+        **dict(inference.fit_statistics(model, position)),
+        index=opened.index,
+        equation=equation(model, position),
+        fitted_on="train" if candidate.spec["test"] and not model.scored else "all",
+        coefficients=inference.coefficients(model, position),
+    )
+    if model.final.inverse_factor is None:
+        detail.notes.append(PENALISED)
+    return detail
+
+
+def predict_rows(workspace: Workspace, run_id: str, request: PredictionRequest) -> Predictions:
+    opened = open_candidate(workspace, run_id, request.candidate)
+    if opened.model is None:
+        reasons = " ".join(note.message for note in opened.candidate.notes)
+        raise ConflictError(f"Candidate {opened.index} has no model. {reasons}")
+    table, unreadable = read_new_rows(request.rows, opened.model)
+    found = predict(
+        opened.model, opened.position, table, unreadable, request.level, request.interval
+    )
+    return Predictions(candidate=opened.index, predictions=found)

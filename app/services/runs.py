@@ -1,0 +1,102 @@
+"""Submit, read, cancel and delete runs."""
+
+import time
+from datetime import UTC, datetime
+
+from app.core.plan import Plan, make_plan
+from app.core.results import Candidate, Summary
+from app.core.spec import DatasetHoldout, RunSpec
+from app.errors import NotFoundError, SpecError
+from app.services.datasets import Dataset, get_dataset, table_of
+from app.services.workspace import Listing, Workspace
+from app.store import queue, records
+from app.store.schema import UNFINISHED, RunRecord, Status, new_id
+
+
+class RunHeader(Summary):
+    id: str
+    created_at: datetime
+    status: Status
+    progress: float
+    error: str | None
+    dataset_name: str
+    spec: RunSpec
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+
+class Run(RunHeader):
+    candidates: list[Candidate]
+
+
+def plan_run(workspace: Workspace, spec: RunSpec) -> tuple[Plan, Dataset]:
+    def named(field: str, dataset_id: str) -> Dataset:
+        try:
+            return get_dataset(workspace, dataset_id)
+        except NotFoundError as fault:
+            raise SpecError(field, fault.detail) from None
+
+    dataset, test_table = named("dataset", spec.dataset), None
+    if isinstance(spec.test, DatasetHoldout):
+        test_table = table_of(workspace, named("test.dataset", spec.test.dataset))
+    return make_plan(spec, table_of(workspace, dataset), test_table, workspace.settings), dataset
+
+
+def submit_run(workspace: Workspace, spec: RunSpec) -> str:
+    """Queue a run and return its id. A wrong spec raises before anything is stored."""
+    plan, dataset = plan_run(workspace, spec)
+    record = RunRecord(
+        id=new_id(),
+        created_at=time.time(),
+        dataset_id=dataset.id,
+        dataset_name=dataset.name,
+        spec=plan.spec.model_dump_json(),
+        status="queued",
+    )
+    with workspace.database.session() as session:
+        session.add(record)
+    return record.id
+
+
+def header_of(record: RunRecord) -> RunHeader:
+    summary = Summary.model_validate_json(record.summary or "{}")
+    return RunHeader(
+        **dict(summary),
+        id=record.id,
+        created_at=datetime.fromtimestamp(record.created_at, UTC),
+        status=record.status,
+        progress=record.progress,
+        error=record.error,
+        dataset_name=record.dataset_name,
+        spec=RunSpec.model_validate_json(record.spec),
+    )
+
+
+def get_run(workspace: Workspace, run_id: str) -> Run:
+    with workspace.database.session() as session:
+        record = records.find(session, RunRecord, run_id)
+        bodies = records.candidate_bodies(session, run_id) if record.status == "done" else []
+    candidates = [Candidate.model_validate_json(body) for body in bodies]
+    return Run(**dict(header_of(record)), candidates=candidates)
+
+
+def list_runs(
+    workspace: Workspace, limit: int, cursor: str | None = None, dataset_id: str | None = None
+) -> Listing[RunHeader]:
+    with workspace.database.session() as session:
+        found, following = records.newest(session, RunRecord, limit, cursor, dataset_id=dataset_id)
+    return Listing[RunHeader](items=[header_of(record) for record in found], next=following)
+
+
+def cancel_run(workspace: Workspace, run_id: str) -> Run:
+    """A run that has already ended stays as it is."""
+    with workspace.database.session() as session:
+        queue.cancel(session, run_id)
+    return get_run(workspace, run_id)
+
+
+def delete_run(workspace: Workspace, run_id: str) -> None:
+    with workspace.database.session() as session:
+        records.remove(session, RunRecord, run_id)

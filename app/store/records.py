@@ -1,0 +1,44 @@
+"""Reading and deleting stored records."""
+
+from typing import TypeVar
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from app.errors import NotFoundError
+from app.store.schema import CandidateRecord, DatasetRecord, RunRecord
+
+Record = TypeVar("Record", DatasetRecord, RunRecord)
+
+
+def find(session: Session, kind: type[Record], record_id: str) -> Record:
+    record = session.get(kind, record_id) if record_id.isalnum() else None
+    if record is None:
+        plural = kind.__tablename__
+        raise NotFoundError(f"No {plural[:-1]} has the id {record_id!r:.80}; see /api/{plural}.")
+    return record
+
+
+def newest(
+    session: Session, kind: type[Record], limit: int, cursor: str | None, **equal: str | None
+) -> tuple[list[Record], str | None]:
+    """One page of records, and the cursor of the next."""
+    wanted = {name: value for name, value in equal.items() if value is not None}
+    query = select(kind).filter_by(**wanted).order_by(kind.id.desc()).limit(limit + 1)
+    records = list(session.scalars(query.where(kind.id < cursor) if cursor else query))
+    return records[:limit], records[limit - 1].id if len(records) > limit else None
+
+
+def remove(session: Session, kind: type[Record], record_id: str) -> None:
+    find(session, kind, record_id)
+    session.execute(delete(kind).where(kind.id == record_id))
+
+
+def candidate_bodies(session: Session, run_id: str) -> list[str]:
+    query = select(CandidateRecord.body).filter_by(run_id=run_id).order_by(CandidateRecord.position)
+    return list(session.scalars(query))
+
+
+def fitted_positions(session: Session, run_id: str) -> list[int]:
+    query = select(CandidateRecord.position).filter_by(run_id=run_id)
+    return list(session.scalars(query.where(CandidateRecord.model.is_not(None))))

@@ -1,0 +1,1 @@
+"""Bytes to typed columns, and columns on disk."""

@@ -1,0 +1,1 @@
+"""HTTP: the JSON API, the pages and their charts, and the guards in front of them."""

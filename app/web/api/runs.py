@@ -1,0 +1,75 @@
+"""Routes under /api/runs."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from app.core.spec import RunSpec
+from app.services import models, runs
+from app.services.models import CandidateDetail, PredictionRequest, Predictions
+from app.services.runs import Run, RunHeader
+from app.services.workspace import Listing
+from app.web.api.json_route import JsonRoute
+from app.web.dependencies import CurrentWorkspace, Pool
+
+router = APIRouter(route_class=JsonRoute)
+
+Wait = Annotated[float, Query(ge=0, le=3600, description="Seconds to wait for the run to end.")]
+
+
+@router.post("", status_code=201, responses={202: {"model": Run}})
+async def create_run(
+    spec: RunSpec, response: Response, workspace: CurrentWorkspace, pool: Pool, wait: Wait = 30
+) -> Run:
+    """201 if the run ends within the wait, else 202."""
+    run_id = await asyncio.to_thread(runs.submit_run, workspace, spec)
+    pool.wake()
+    run = await pool.wait_for(run_id, wait)
+    response.status_code = 201 if run.finished else 202
+    response.headers["Location"] = f"/api/runs/{run_id}"
+    return run
+
+
+@router.get("")
+def list_runs(
+    workspace: CurrentWorkspace,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    cursor: str | None = None,
+    dataset: str | None = None,
+) -> Listing[RunHeader]:
+    """Runs without their candidates."""
+    return runs.list_runs(workspace, limit, cursor, dataset)
+
+
+@router.get("/{run_id}")
+async def get_run(run_id: str, pool: Pool, wait: Wait = 0) -> Run:
+    return await pool.wait_for(run_id, wait)
+
+
+@router.delete("/{run_id}", status_code=204)
+def delete_run(workspace: CurrentWorkspace, run_id: str) -> None:
+    runs.delete_run(workspace, run_id)
+
+
+@router.post("/{run_id}/cancel")
+def cancel_run(workspace: CurrentWorkspace, run_id: str) -> Run:
+    return runs.cancel_run(workspace, run_id)
+
+
+@router.get("/{run_id}/candidates/{index}")
+def get_candidate(workspace: CurrentWorkspace, run_id: str, index: int) -> CandidateDetail:
+    return models.describe_candidate(models.open_candidate(workspace, run_id, index))
+
+
+@router.post("/{run_id}/predict")
+def predict(
+    workspace: CurrentWorkspace,
+    run_id: str,
+    request: PredictionRequest,
+    candidate: Annotated[int | None, Query(ge=0)] = None,
+) -> Predictions:
+    """One prediction for each row, in order. A bad row never fails the batch."""
+    if request.candidate is None:
+        request = request.model_copy(update={"candidate": candidate})
+    return models.predict_rows(workspace, run_id, request)

@@ -1,0 +1,52 @@
+"""A dataset's page: its preview, its scatter plot and the model builder."""
+
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse
+
+from app.core.families import unfit_as_input
+from app.services import datasets
+from app.services.plots import MOST_COLOURS, dataset_scatter
+from app.services.runs import list_runs
+from app.web.dependencies import CurrentWorkspace
+from app.web.rendering import render
+
+router = APIRouter()
+PREVIEW_ROWS = 8
+
+
+@router.get("/datasets/{dataset_id}")
+def dataset_page(
+    workspace: CurrentWorkspace,
+    dataset_id: str,
+    x: str | None = None,
+    y: str | None = None,
+    colour: str | None = None,
+) -> HTMLResponse:
+    from app.web.charts.scatter import scatter_chart
+
+    dataset = datasets.get_dataset(workspace, dataset_id)
+    usable = [c for c in dataset.columns if not unfit_as_input(c, dataset.n_rows)]
+    numbers = [c.name for c in dataset.columns if c.type == "number" and c.minimum is not None]
+    categories = [c.name for c in usable if c.type == "category"]
+    y = y if y in numbers else numbers[-1] if numbers else None
+    others = [c.name for c in sorted(usable, key=lambda c: c.type == "category") if c.name != y]
+    x = x or next(iter(others), None)
+    if colour is None:
+        colour = next((c.name for c in usable if 1 < (c.n_levels or 0) <= MOST_COLOURS), "")
+    chart = None
+    if x and y:
+        scatter = dataset_scatter(workspace, dataset, x, y, colour or None)
+        chart = scatter_chart(scatter, f"{y} against {x}")
+    return render(
+        "dataset.html",
+        twin=f"/api/datasets/{dataset.id}",
+        dataset=dataset,
+        preview=datasets.get_rows(workspace, dataset, 0, PREVIEW_ROWS).items,
+        numbers=numbers,
+        categories=categories,
+        view={"x": x, "y": y, "colour": colour},
+        chart=chart,
+        marker=next((c.name for c in usable if "test" in c.common_levels), None),
+        runs=list_runs(workspace, 10, dataset_id=dataset.id),
+        others=[d for d in datasets.list_datasets(workspace, 30).items if d.id != dataset.id],
+    )

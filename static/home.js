@@ -1,0 +1,43 @@
+// Sends a dropped, chosen or pasted table, and opens its page.
+import { call, showProblem } from "./api.js";
+
+const dropzone = document.getElementById("dropzone");
+const status = document.getElementById("status");
+const problemBox = document.getElementById("problem");
+
+async function upload(body, name) {
+  problemBox.hidden = true;
+  Object.assign(status, { hidden: false, textContent: `Reading ${name}…` });
+  try {
+    const query = new URLSearchParams({ name: name.slice(0, 200) });
+    const dataset = await call(`/api/datasets?${query}`, { method: "POST", body });
+    location.assign(`/datasets/${dataset.id}`);
+  } catch (problem) {
+    showProblem(problemBox, problem);
+  }
+  status.hidden = true;
+}
+
+document.getElementById("file").addEventListener("change", ({ target }) => {
+  const [file] = target.files;
+  if (file) upload(file, file.name).then(() => (target.value = ""));
+});
+
+document.getElementById("paste").addEventListener("submit", (event) => {
+  event.preventDefault();
+  upload(event.target.cells.value, "Pasted table");
+});
+
+// The whole page takes a drop: a near miss would otherwise make the browser open the file.
+document.addEventListener("dragover", (event) => {
+  event.preventDefault();
+  dropzone.classList.add("over");
+});
+document.addEventListener("dragleave", () => dropzone.classList.remove("over"));
+document.addEventListener("drop", (event) => {
+  dropzone.classList.remove("over");
+  const [file] = event.dataTransfer.files;
+  if (!file) return;
+  event.preventDefault();
+  upload(file, file.name);
+});

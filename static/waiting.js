@@ -1,0 +1,21 @@
+// Follows a run until it ends, then shows its result.
+import { call } from "./api.js";
+
+const { address } = document.getElementById("run").dataset;
+const bar = document.querySelector("progress");
+
+document.getElementById("cancel")?.addEventListener("click", () => {
+  call(`${address}/cancel`, { method: "POST" });
+});
+
+while (bar) {
+  const run = await call(`${address}?wait=0.5`).catch((problem) => problem);
+  if (run.progress === undefined && !run.code) {
+    await new Promise((resume) => setTimeout(resume, 2000)); // the server is restarting
+  } else if (["queued", "running"].includes(run.status)) {
+    bar.value = run.progress;
+  } else {
+    location.reload();
+    break;
+  }
+}
