@@ -137,5 +137,6 @@ export function startBuilder(form, showScatter) {
     listExemptions(form);
     formula.dataset.built = buildFormula(form);
     formula.value ||= formula.dataset.built;
+    form.querySelector("button.primary").disabled = false;
   });
 }

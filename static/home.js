@@ -23,7 +23,9 @@ document.getElementById("file").addEventListener("change", ({ target }) => {
   if (file) upload(file, file.name).then(() => (target.value = ""));
 });
 
-document.getElementById("paste").addEventListener("submit", (event) => {
+const paste = document.getElementById("paste");
+paste.querySelector("button").disabled = false;
+paste.addEventListener("submit", (event) => {
   event.preventDefault();
   upload(event.target.cells.value, "Pasted table");
 });

@@ -95,12 +95,15 @@ class FamilyReader:
         self._resolve_exempt(families)
         return families
 
-    def spelled_out(self, index: int, formula: str) -> str:
-        """`formula` with the columns of `.` written in its place."""
+    def keeping(self, column: str, index: int, formula: str) -> str:
+        """`formula`, such that its `.` would mean the same if `column` were reserved."""
         left, right = self._parse(Source(self._field(index), formula))
-        columns = " + ".join(map(tree.quote, self._dot_columns(left, right)))
+        columns = self._dot_columns(left, right)
+        if column not in columns:
+            return formula
+        named = " + ".join(map(tree.quote, columns[: columns.index(column) + 1]))
         dots = [node for node in tree.walk(right) if isinstance(node, tree.Dot)]
-        return substitute(formula, [(dot, f"({columns})") for dot in dots])
+        return substitute(formula, [(dot, f"({named} + .)") for dot in dots])
 
     def _field(self, index: int) -> str:
         return "formula" if isinstance(self.spec.formula, str) else f"formula[{index}]"

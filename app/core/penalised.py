@@ -55,7 +55,8 @@ class Recentring:
         """Sparse, (basis, features). `centres` are in the basis's shifted and scaled units."""
         values = self._binomials.copy()
         np.multiply.at(values, self._entry, (-centres[self._variable]) ** self._exponent)
-        return csc_array((values, self._rows, self._starts), shape=self._shape)
+        # A copy, because SciPy sorts the indices in place.
+        return csc_array((values, self._rows, self._starts), shape=self._shape, copy=True)
 
 
 @dataclass

@@ -74,7 +74,7 @@ def make_plan(spec: RunSpec, table: Table, test_table: Table | None, limits: Lim
     split, test, cv = splitter.split()
     filled = spec.model_copy(update={"test": test, "cv": cv, "formula": _filled_formula(spec)})
     if isinstance(cv, ColumnFolds) and not fold_columns:
-        filled = _with_dots_spelled_out(filled, reader)
+        filled = _with_date_kept(filled, cv.column, reader)
 
     sample = Sample(table, split.group, spec.weights)
     fitted = [family for i, family in enumerate(families) if i not in unfit]
@@ -111,14 +111,14 @@ def _filled_formula(spec: RunSpec) -> object:
     return [given if isinstance(given, str) else item for given, item in pairs]
 
 
-def _with_dots_spelled_out(spec: RunSpec, reader: FamilyReader) -> RunSpec:
-    """Once `cv` names the date, `.` would leave it out; listing the columns keeps the meaning."""
+def _with_date_kept(spec: RunSpec, date: str, reader: FamilyReader) -> RunSpec:
+    """Once the filled-in `cv` names the date, `.` would leave it out of a rerun."""
     if isinstance(spec.formula, str):
-        return spec.model_copy(update={"formula": reader.spelled_out(0, spec.formula)})
+        return spec.model_copy(update={"formula": reader.keeping(date, 0, spec.formula)})
     listed = [
-        reader.spelled_out(i, item)
+        reader.keeping(date, i, item)
         if isinstance(item, str)
-        else item.model_copy(update={"formula": reader.spelled_out(i, item.formula)})
+        else item.model_copy(update={"formula": reader.keeping(date, i, item.formula)})
         for i, item in enumerate(spec.formula)
     ]
     return spec.model_copy(update={"formula": listed})

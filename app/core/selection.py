@@ -13,6 +13,7 @@ from app.core.scoring import Yardstick
 from app.core.spec import RunSpec
 
 TIE_LIMIT = 0.1  # of the best MSE: a larger excess is never a tie
+SURELY_WORSE = 0.5  # a larger excess is marked even if one wild fold makes its error large
 
 TEST_CHOSE = Note(
     code="test_rows_chose",
@@ -45,27 +46,27 @@ def choose(
     best = summary.best = summary.selected = min(losses, key=lambda i: (losses[i], size(i), i))
     if by == "aic":
         return
-    close = [i for i, loss in losses.items() if loss <= (1 + TIE_LIMIT) * losses[best]]
     if by == "test" and len(candidates) > 1:
         summary.notes.append(TEST_CHOSE)
+    excess = {i: loss - losses[best] for i, loss in losses.items()}
+    margins = dict.fromkeys(losses, 0.0)
+    if folds:
+        sse = {i: folds.sse[places[i][0]][places[i][1]] for i in losses}
+        margins = {i: paired_error(sse[i] - sse[best], folds.fold_weights) for i in losses}
     if folds and spec.select == "simplest_tie":
-        sse = {i: folds.sse[places[i][0]][places[i][1]] for i in close}
-        margins = {i: paired_error(sse[i] - sse[best], folds.fold_weights) for i in close}
-        tied = [i for i in close if losses[i] - losses[best] <= margins[i]]
+        tied = [i for i in losses if excess[i] <= min(margins[i], TIE_LIMIT * losses[best])]
         summary.selected = min(tied or [best], key=lambda i: (size(i), losses[i], i))
+    least, most = TIE_LIMIT * losses[best], SURELY_WORSE * losses[best]
+    worse = {i for i in losses if excess[i] > min(max(margins[i], least), most)}
+    _diagnose(candidates, losses, worse)
 
-    _diagnose(candidates, losses, losses[best])
 
-
-def _diagnose(candidates: list[Candidate], losses: dict[int, float], lowest: float) -> None:
-    """Mark those clearly worse than the best.
-
-    One overfits if a candidate that fits the training rows less closely clearly beats it.
-    """
+def _diagnose(candidates: list[Candidate], losses: dict[int, float], worse: set[int]) -> None:
+    """A candidate overfits if one that fits the training rows less closely clearly beats it."""
     training = {i: own.mse for i in losses if (own := candidates[i].train)}
     lowest_of_looser = math.inf
     for index in sorted(training, key=lambda i: -training[i]):
-        if losses[index] > (1 + TIE_LIMIT) * lowest:
+        if index in worse:
             overfits = losses[index] > (1 + TIE_LIMIT) * lowest_of_looser
             candidates[index].diagnosis = "overfitting" if overfits else "underfitting"
         lowest_of_looser = min(lowest_of_looser, losses[index])

@@ -140,7 +140,7 @@ def level_label(value: bool | float | str) -> str:
         return value
     if isinstance(value, bool):
         return str(value).lower()
-    return repr(value + 0).removesuffix(".0")
+    return str(value + 0).removesuffix(".0")
 
 
 def date_label(days: float) -> str:

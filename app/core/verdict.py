@@ -22,7 +22,9 @@ def describe(candidate: Candidate, among: list[Candidate]) -> str:
     """The shortest name that tells a candidate from the others."""
     if candidate.settings and among[0].item == among[-1].item and len(among) > 1:
         return describe_settings(candidate.settings)
-    name = f"`{candidate.formula}`" if "`" not in candidate.formula else candidate.formula
+    name = (
+        f"`{candidate.formula}`" if "`" not in candidate.formula else f"`` {candidate.formula} ``"
+    )
     if penalty := candidate.spec["penalty"]:
         return f"{name} with {penalty['kind'].replace('_', ' ')} λ = {number(penalty['lambda'])}"
     return name
@@ -35,6 +37,8 @@ def verdict(candidates: list[Candidate], summary: Summary) -> str:
         return "No candidate could be fitted; each has a note that says why."
     chosen = candidates[summary.selected]
     name = describe(chosen, candidates)
+    if name == describe_settings(chosen.settings):
+        name = f"The model with {name}"
     scores = {"cross-validation": chosen.cv, "test": chosen.test, "training": chosen.train}
     (first, value), *others = [(k, number(score.rmse)) for k, score in scores.items() if score]
     figures = f"{first} RMSE {value}" + "".join(f", {part} {rmse}" for part, rmse in others)

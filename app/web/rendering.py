@@ -1,5 +1,6 @@
 """Templates, and the filters that they format values with. Everything is escaped."""
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -24,11 +25,9 @@ def figure(value: float | str | None, digits: int = 4) -> str:
 
 def with_code(text: str) -> Markup:
     """Shows the parts of a message between backticks as code."""
-    parts = text.split("`")
-    if len(parts) % 2 == 0:
-        return Markup.escape(text)
-    pieces = (Markup("<code>{}</code>").format(p) if i % 2 else p for i, p in enumerate(parts))
-    return Markup().join(pieces)
+    parts = re.split(r"`` (.+?) ``|`([^`]+)`", text)
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(p) if i % 3 else p for i, p in enumerate(parts) if p)
 
 
 def headline(spec: RunSpec) -> str:
@@ -59,6 +58,7 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+templates.policies["json.dumps_kwargs"] = {}  # Bokeh needs its keys in their own order
 templates.filters |= {
     "counted": counted,
     "date": date_label,

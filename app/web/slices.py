@@ -58,7 +58,7 @@ class Slices:
     @cached_property
     def tabled(self) -> list[int]:
         """Every candidate of a small run; of a large one, those on a line or in the overview."""
-        if len(self.run.candidates) <= 300:
+        if len(self.run.candidates) <= MOST_LISTED:
             return list(range(len(self.run.candidates)))
         return sorted({*self.overview, *(i for name in self.swept for i in self.along(name))})
 

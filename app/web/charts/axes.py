@@ -47,6 +47,7 @@ class LossAxis:
 class SettingAxis:
     """`places` and `edges` are positions on a linear axis. λ is placed by its logarithm."""
 
+    title: str
     places: list[float]
     edges: list[float]
     ticks: dict[float, str]
@@ -66,7 +67,12 @@ class SettingAxis:
             ticks |= {zero: "0"} if values[0] == 0 else {}
         middles = [(a + b) / 2 for a, b in pairwise(places)] or [places[0] + 0.5]
         edges = [2 * places[0] - middles[0], *middles, 2 * places[-1] - middles[-1]]
-        return cls(places, edges if len(places) > 1 else edges[:2], ticks)
+        return cls(
+            "λ (log scale)" if name == "lambda" else name,
+            places,
+            edges if len(places) > 1 else edges[:2],
+            ticks,
+        )
 
     @property
     def bounds(self) -> tuple[float, float]:

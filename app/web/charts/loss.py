@@ -18,6 +18,7 @@ from app.web.rendering import figure
 from app.web.slices import Slices
 
 SELECTED_COLOUR = "#009e73"
+MARKER_SIZES = {"train": 9, "cv": 8, "test": 13}
 
 
 @dataclass
@@ -37,7 +38,7 @@ class LossCharts:
         across = SettingAxis.of(name, [self._at(i).settings[name] for i in indices])
         losses = self._loss_axis(indices)
         plot = theme.new_plot(
-            setting_name(name) + (" (log scale)" if name == "lambda" else ""),
+            across.title,
             self._axis_label(losses),
             x_range=across.bounds,
             y_range=(losses.low, losses.high),
@@ -50,9 +51,8 @@ class LossCharts:
         for part in self._parts(indices):
             places, markers = self._marks(indices, part, losses)
             plot.line(across.places, places, color=PART_COLOURS[part], line_width=2)
-            size = (
-                9 if len(indices) <= 30 else [0 if m == PART_MARKERS[part] else 5 for m in markers]
-            )
+            usual = MARKER_SIZES[part] if len(indices) <= 30 else 0
+            size = [usual if marker == PART_MARKERS[part] else usual or 5 for marker in markers]
             plot.scatter(across.places, places, marker=markers, size=size, color=PART_COLOURS[part])
         if self.slices.run.selected in indices:
             place = across.places[indices.index(self.slices.run.selected)]
@@ -95,7 +95,12 @@ class LossCharts:
             places, markers = self._marks(indices, part, losses)
             heights = [row + 0.22 for row in rows]
             plot.scatter(
-                places, heights, marker=markers, size=11, color=PART_COLOURS[part], alpha=0.9
+                places,
+                heights,
+                marker=markers,
+                size=MARKER_SIZES[part] + 2,
+                color=PART_COLOURS[part],
+                alpha=0.9,
             )
         legend = [key for key in self._legend(indices) if key.shape != "dashed"]
         return theme.finish(plot, "Loss by formula", legend, self._caption(indices, losses))
@@ -105,9 +110,7 @@ class LossCharts:
         xs, ys = ([self._at(i).settings[name] for i in indices] for name in (x_name, y_name))
         columns, rows = ({v: i for i, v in enumerate(sorted(set(own)))} for own in (xs, ys))
         across, up = SettingAxis.of(x_name, list(columns)), SettingAxis.of(y_name, list(rows))
-        plot = theme.new_plot(
-            setting_name(x_name), setting_name(y_name), x_range=across.bounds, y_range=up.bounds
-        )
+        plot = theme.new_plot(across.title, up.title, x_range=across.bounds, y_range=up.bounds)
         across.label(plot.xaxis, plot.xgrid)
         up.label(plot.yaxis, plot.ygrid)
         values = [self.measure.of(self._at(i), part) for i in indices]

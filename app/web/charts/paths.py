@@ -20,9 +20,7 @@ def path_chart(model: LinearModel, position: int) -> Chart:
     sizes = np.abs(paths).max(axis=1)
     shown = [i for i in np.argsort(-sizes, kind="stable")[:MOST_PATHS] if model.features[i] != ONES]
     across = SettingAxis.of("lambda", strengths[order].tolist())
-    plot = theme.new_plot(
-        "λ (log scale)", "Coefficient × SD of its term", 300, x_range=across.bounds
-    )
+    plot = theme.new_plot(across.title, "Coefficient × SD of its term", 300, x_range=across.bounds)
     across.label(plot.xaxis, plot.xgrid)
     colours = (LEVEL_COLOURS + [INK] * len(shown))[: len(shown)]
     source = {

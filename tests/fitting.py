@@ -1,0 +1,114 @@
+"""Run the engine in process, on tables that are read and stored as uploads are."""
+
+import json
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from app.core import inference
+from app.core.engine import execute
+from app.core.equation import equation
+from app.core.limits import Limits
+from app.core.model import LinearModel
+from app.core.plan import make_plan
+from app.core.predict import predict
+from app.core.sample import Passes
+from app.core.spec import RunSpec
+from app.tables.columns import typed_column
+from app.tables.new_rows import read_new_rows
+from app.tables.reading import read_grid
+from app.tables.storage import open_table, write_table
+
+CASES = Path(__file__).parent / "cases"
+BY_FOLD = {"kind": "column", "column": "fold"}
+BY_SPLIT = {"column": "split", "value": "test"}
+THREADS = Passes(ThreadPoolExecutor(2), threads=2)
+_SCRATCH = tempfile.TemporaryDirectory()
+
+
+def expected(case):
+    return json.loads((CASES / case / "expected.json").read_text(encoding="utf-8"))
+
+
+def table_from(source):
+    """`source` is the name of a case, a path, or columns."""
+    folder = Path(tempfile.mkdtemp(dir=_SCRATCH.name))
+    if isinstance(source, str):
+        source = CASES / source / "data.csv"
+    if not isinstance(source, Path):
+        pd.DataFrame(source).to_csv(folder / "original", index=False)
+        source = folder / "original"
+    columns = (typed_column(name, cells) for name, cells in read_grid(source)[0].items())
+    return open_table(folder, *write_table(folder, columns))
+
+
+def plan_for(source, formula, test_table=None, **spec):
+    spec = RunSpec.model_validate({"dataset": "", "formula": formula, **spec})
+    table = source if hasattr(source, "n_rows") else table_from(source)
+    test_table = None if test_table is None else table_from(test_table)
+    # As in the service: the request is planned, and the worker plans again from the stored spec.
+    stored = make_plan(spec, table, test_table, Limits()).spec.model_dump_json()
+    return make_plan(RunSpec.model_validate_json(stored), table, test_table, Limits())
+
+
+class Fitted:
+    """A finished run, with the default validation."""
+
+    def __init__(self, source, formula, **spec):
+        self.plan = plan_for(source, formula, **spec)
+        self.outcome = execute(self.plan, THREADS)
+        self.summary, self.candidates = self.outcome.summary, self.outcome.candidates
+
+    def scores(self, part, name="mse"):
+        return [
+            score and getattr(score, name) for score in (c.score(part) for c in self.candidates)
+        ]
+
+    def model(self, index=0):
+        """The model as it comes back from storage, and the candidate's place along its path."""
+        model, position = self.outcome.places[index]
+        stored = self.outcome.models[model].model_dump_json()
+        return LinearModel.model_validate_json(stored), position
+
+    def coefficients(self, field="estimate", index=0):
+        return {c.name: getattr(c, field) for c in inference.coefficients(*self.model(index))}
+
+    def values(self, field="estimate", index=0):
+        return list(self.coefficients(field, index).values())
+
+    def statistics(self, index=0):
+        return inference.fit_statistics(*self.model(index))
+
+    def equation(self, index=0):
+        return equation(*self.model(index))
+
+    def predict(self, rows, index=0, level=0.95, interval="prediction"):
+        model, position = self.model(index)
+        rows = rows.to_dict("records") if isinstance(rows, pd.DataFrame) else rows
+        return predict(model, position, *read_new_rows(rows, model), level, interval)
+
+    def predicted(self, rows, index=0):
+        return np.array([p.value for p in self.predict(rows, index)], dtype=float)
+
+    def notes(self, index=None):
+        notes = self.summary.notes if index is None else self.candidates[index].notes
+        return {note.code: note.message for note in notes}
+
+
+def fit(source, formula, **spec):
+    """Nothing is held out unless asked for."""
+    return Fitted(source, formula, **{"test": None, "cv": None, **spec})
+
+
+def mixed_table(n=120, seed=0):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": rng.uniform(1, 9, n), "z": rng.normal(20, 4, n)})
+    data["g"], data["h"] = rng.choice(list("abc"), n), rng.choice(["no", "yes"], n)
+    data["k"], data["w"] = rng.choice([2, 10, 30], n), rng.uniform(0.3, 3, n)
+    slope = data.g.map({"a": 1, "b": 2, "c": 0.5})
+    data["y"] = 8 + slope * data.x + 0.1 * data.x**2 + 0.3 * data.z + rng.normal(size=n)
+    data["fold"] = np.arange(n) % 4
+    return data
