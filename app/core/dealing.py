@@ -27,14 +27,16 @@ def random_folds(
     """Folds of near equal size, such that no level lies within a single fold if it need not."""
     rng = np.random.default_rng([seed, 1])
     if units is None:
-        labels = np.resize(np.arange(folds, dtype=np.int16), n)[rng.permutation(n)]
+        in_turn = np.tile(np.arange(folds), n // folds + 1)[:n]
+        rng.shuffle(in_turn)  # fastest on 8-byte items
+        labels = in_turn.astype(np.int16)
     else:
         sizes = np.bincount(units)
         order = rng.permutation(len(sizes))
         order = order[np.argsort(-sizes[order], kind="stable")]
         there_and_back = np.r_[0:folds, folds - 1 : -1 : -1]
         labels = np.empty(len(sizes), dtype=np.int16)
-        labels[order] = np.resize(there_and_back, len(sizes))
+        labels[order] = there_and_back[np.arange(len(sizes)) % (2 * folds)]
 
     def confined(level: Integers, unit: Integers) -> Integers:
         """One unit of each level that has several, all in one fold."""

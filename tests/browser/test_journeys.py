@@ -109,7 +109,7 @@ def test_pasted_cells_and_a_mistyped_formula(page, server):
 def test_a_dropped_file_that_is_no_table(page):
     page.goto("/")
     transfer = page.evaluate_handle(
-        "() => { const t = new DataTransfer(); t.items.add(new File([''], 'empty.csv')); return t; }"
+        "() => { const t = new DataTransfer(); t.items.add(new File([], 'a.csv')); return t; }"
     )
     page.dispatch_event("#dropzone", "drop", {"dataTransfer": transfer})
     expect(page.get_by_role("alert")).to_contain_text("empty")
