@@ -156,7 +156,8 @@ class FamilyReader:
         terms = reader.read(right)
         texts = dict.fromkeys(factor.text for term in terms for factor in term)
         used = (name for t in texts for name in expressions.columns_in(expression(t), self.table))
-        inputs = list(dict.fromkeys(used))
+        place = {name: i for i, name in enumerate(expressions.columns_in(right, self.table))}
+        inputs = sorted(dict.fromkeys(used), key=lambda name: place.get(name, len(place)))
         if set(target_columns) <= set(inputs):
             message = f"the target {listing(target_columns)} is also an input; remove it here"
             raise source.error(right, message)
