@@ -5,6 +5,7 @@ LeastwiseError
 │   ├── SpecError
 │   │   └── FormulaError
 │   └── TableError
+│       └── AmbiguousTableError
 ├── TooLargeError       413
 ├── NotFoundError       404
 ├── ConflictError       409
@@ -55,6 +56,12 @@ class FormulaError(SpecError):
 
 class TableError(InputError):
     code = "invalid_table"
+
+
+class AmbiguousTableError(TableError):
+    """The file can be read in several ways. `choices` lists the options that settle it."""
+
+    code = "ambiguous_table"
 
 
 class TooLargeError(LeastwiseError):

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from app.services.pool import WorkerPool
+from app.services.readers import Readers
 from app.services.workspace import Workspace
 from app.settings import Settings, is_loopback
 from app.web import assets, problems
@@ -20,11 +21,11 @@ def create_app(settings: Settings) -> FastAPI:
         raise ValueError(f"listening on {settings.host} needs a token")
     workspace = Workspace(settings)
     workspace.prepare()
-    pool = WorkerPool(workspace)
+    pool, readers = WorkerPool(workspace), Readers(settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with pool.running():
+        async with pool.running(), readers.running():
             yield
         workspace.database.close()
 
@@ -36,7 +37,7 @@ def create_app(settings: Settings) -> FastAPI:
         docs_url=None,  # both of FastAPI's viewers load their code from other sites
         redoc_url=None,
     )
-    app.state.workspace, app.state.pool = workspace, pool
+    app.state.workspace, app.state.pool, app.state.readers = workspace, pool, readers
     app.include_router(api_router)
     app.include_router(pages_router)
     assets.mount(app)

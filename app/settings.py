@@ -5,7 +5,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveInt, SecretStr
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.core.limits import Limits
@@ -27,6 +27,8 @@ class Settings(BaseSettings, Limits):
     max_upload_bytes: PositiveInt = 2 * 1024**3
     max_request_bytes: PositiveInt = 32 * 1024**2
     max_columns: PositiveInt = 10_000
+    max_read_bytes: PositiveInt = 4 * 1024**3
+    max_read_seconds: PositiveFloat = 600
 
 
 def is_loopback(host: str) -> bool:

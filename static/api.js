@@ -13,7 +13,7 @@ export async function call(address, options = {}) {
   return body;
 }
 
-function element(tag, text) {
+export function element(tag, text) {
   return Object.assign(document.createElement(tag), { textContent: text });
 }
 

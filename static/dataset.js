@@ -1,4 +1,5 @@
 import { startBuilder } from "./builder.js";
+import "./receipt.js";
 import { changeView, drawCharts } from "./view.js";
 
 const form = document.getElementById("builder");

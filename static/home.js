@@ -1,22 +1,8 @@
 // Sends a dropped, chosen or pasted table, and opens its page.
-import { call, showProblem } from "./api.js";
+import { readTable } from "./reading.js";
 
 const dropzone = document.getElementById("dropzone");
-const status = document.getElementById("status");
-const problemBox = document.getElementById("problem");
-
-async function upload(body, name) {
-  problemBox.hidden = true;
-  Object.assign(status, { hidden: false, textContent: `Reading ${name}…` });
-  try {
-    const query = new URLSearchParams({ name: name.slice(0, 200) });
-    const dataset = await call(`/api/datasets?${query}`, { method: "POST", body });
-    location.assign(`/datasets/${dataset.id}`);
-  } catch (problem) {
-    showProblem(problemBox, problem);
-  }
-  status.hidden = true;
-}
+const upload = (body, name) => readTable({ name: name.slice(0, 200) }, body);
 
 document.getElementById("file").addEventListener("change", ({ target }) => {
   const [file] = target.files;

@@ -17,10 +17,10 @@ from app.core.plan import make_plan
 from app.core.predict import predict
 from app.core.sample import Passes
 from app.core.spec import RunSpec
-from app.tables.columns import typed_column
 from app.tables.new_rows import read_new_rows
-from app.tables.reading import read_grid
-from app.tables.storage import open_table, write_table
+from app.tables.options import ReadOptions
+from app.tables.reading import store_table
+from app.tables.storage import open_table
 
 CASES = Path(__file__).parent / "cases"
 BY_FOLD = {"kind": "column", "column": "fold"}
@@ -33,16 +33,21 @@ def expected(case):
     return json.loads((CASES / case / "expected.json").read_text(encoding="utf-8"))
 
 
+def read(content, **options):
+    """The table and the notes that a file's bytes give."""
+    path = Path(tempfile.mkdtemp(dir=_SCRATCH.name)) / "original"
+    path.write_bytes(content)
+    stored = store_table(path, ReadOptions(**options), max_columns=10_000)
+    return open_table(path.parent, stored.n_rows, stored.columns), stored.notes
+
+
 def table_from(source):
     """`source` is the name of a case, a path, or columns."""
-    folder = Path(tempfile.mkdtemp(dir=_SCRATCH.name))
     if isinstance(source, str):
         source = CASES / source / "data.csv"
-    if not isinstance(source, Path):
-        pd.DataFrame(source).to_csv(folder / "original", index=False)
-        source = folder / "original"
-    columns = (typed_column(name, cells) for name, cells in read_grid(source)[0].items())
-    return open_table(folder, *write_table(folder, columns))
+    if isinstance(source, Path):
+        return read(source.read_bytes())[0]
+    return read(pd.DataFrame(source).to_csv(index=False).encode())[0]
 
 
 def plan_for(source, formula, test_table=None, **spec):
@@ -88,7 +93,7 @@ class Fitted:
     def predict(self, rows, index=0, level=0.95, interval="prediction"):
         model, position = self.model(index)
         rows = rows.to_dict("records") if isinstance(rows, pd.DataFrame) else rows
-        return predict(model, position, *read_new_rows(rows, model), level, interval)
+        return predict(model, position, *read_new_rows(rows, model), level, interval).rows()
 
     def predicted(self, rows, index=0):
         return np.array([p.value for p in self.predict(rows, index)], dtype=float)

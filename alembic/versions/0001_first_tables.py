@@ -16,6 +16,7 @@ def upgrade() -> None:
         sa.Column("n_rows", sa.BigInteger, nullable=False),
         sa.Column("columns", sa.Text, nullable=False),
         sa.Column("notes", sa.Text, nullable=False),
+        sa.Column("options", sa.Text, nullable=False),
     )
     op.create_table(
         "runs",

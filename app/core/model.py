@@ -23,6 +23,12 @@ class Input(BaseModel):
     low: float | None = None
     high: float | None = None
     typical: float | None = None
+    compared_with: list[str] = []  # for text: what expressions test it against
+
+    def blank(self, n_rows: int) -> Column:
+        """This column, with every value missing."""
+        values = np.full(n_rows, -1 if self.type == "category" else np.nan)
+        return Column(ColumnSummary(name=self.name, type=self.type), values)
 
 
 class Solution(BaseModel):

@@ -11,7 +11,7 @@ from app.core.features import Basis
 from app.core.formula.expressions import columns_in
 from app.core.formula.grammar import expression
 from app.core.formula.target import Target
-from app.core.formula.tree import quote
+from app.core.formula.tree import Text, quote, walk
 from app.core.linear import LinearFit
 from app.core.model import Input, LinearModel, Solution
 from app.core.plan import Plan
@@ -40,9 +40,9 @@ class ModelBuilder:
         return LinearModel.model_construct(
             target=family.target.text,
             target_columns=family.target_columns,
-            inputs=[self._input(name) for name in family.inputs],
+            inputs=[self._input(name, family) for name in family.inputs],
             weights=weights,
-            weight_inputs=[self._input(name) for name in weight_columns],
+            weight_inputs=[self._input(name, family) for name in weight_columns],
             levels={text: plan.levels[text] for text in categories},
             features=design.features,
             names=design.names,
@@ -65,10 +65,12 @@ class ModelBuilder:
         rows = np.concatenate([block.row_numbers for block in sample.blocks(self.final.groups, 1)])
         return Block(sample.table, rows, len(rows), sample.weights)
 
-    def _input(self, name: str) -> Input:
+    def _input(self, name: str, family: Family) -> Input:
         kind = self.plan.sample.table.columns[name].type
         if kind == "category":
-            return Input(name=name, type=kind)
+            nodes = (node for text in family.expressions for node in walk(expression(text)))
+            texts = [node.value for node in nodes if isinstance(node, Text)]
+            return Input(name=name, type=kind, compared_with=texts)
         extent = self.extents[quote(name)]
         return Input(name=name, type=kind, low=extent.low, high=extent.high, typical=extent.typical)
 

@@ -1,11 +1,13 @@
-"""Predictions from a stored model: a value and a status for each row."""
+"""Predictions from a stored model: a value, an interval and a status for each row."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
-from app.core.arrays import Floats, Mask, finite
+from app.core.arrays import Floats, Integers, Mask, finite
 from app.core.formula.expressions import columns_in
 from app.core.formula.grammar import expression
 from app.core.inference import error_scale, t_quantile
@@ -18,121 +20,143 @@ Status = Literal[
     "ok", "extrapolation", "unseen_category", "missing_input", "invalid_input", "not_estimable"
 ]
 Interval = Literal["prediction", "confidence"]
-Fault = tuple[Status, str]
+NAMED_LEVELS = 50  # unseen levels that get a message of their own
 
 
 class Prediction(BaseModel):
-    value: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    status: Status = "ok"
-    message: str | None = None
+    value: float | None
+    lower: float | None
+    upper: float | None
+    status: Status
+    message: str | None
 
 
+class Reasons:
+    """Each row's status and message, as an index into `known`. The first one given stands."""
+
+    def __init__(self, n_rows: int) -> None:
+        self.known: list[tuple[Status, str | None]] = [("ok", None)]
+        self.of_row: Integers = np.zeros(n_rows, dtype=np.int32)
+
+    def give(self, rows: Mask, status: Status, message: str) -> None:
+        if (rows := rows & (self.of_row == 0)).any():
+            self.of_row[rows] = len(self.known)
+            self.known.append((status, message))
+
+
+@dataclass
+class Predicted:
+    value: Floats
+    lower: Floats
+    upper: Floats
+    reasons: Reasons
+
+    def rows(self) -> list[Prediction]:
+        reasons = (self.reasons.known[i] for i in self.reasons.of_row)
+        return [
+            Prediction(value=finite(v), lower=finite(low), upper=finite(up), status=s, message=m)
+            for v, low, up, (s, m) in zip(self.value, self.lower, self.upper, reasons, strict=True)
+        ]
+
+
+@np.errstate(all="ignore")
 def curve(model: LinearModel, solution: Solution, position: int, table: Table) -> Floats:
     """Values alone, NaN where there is none."""
-    block = Block(table, slice(None), table.n_rows)
+    block, reasons = Block(table, slice(None), table.n_rows), Reasons(table.n_rows)
     values = model.transform.back_transform(_fitted(model, solution, position, block))
-    values[list(_faults(model, solution, block))] = np.nan
-    return values
+    _give_faults(reasons, model, solution, block)
+    return np.where(reasons.of_row == 0, values, np.nan)
 
 
+@np.errstate(all="ignore")
 def predict(
     model: LinearModel,
     position: int,
     table: Table,
-    unreadable: dict[int, Fault],
+    unreadable: Mapping[str, Mask],
     level: float,
     interval: Interval,
-) -> list[Prediction]:
-    """`table` has the model's inputs. `unreadable` has the rows whose cells could not be read."""
-    block = Block(table, slice(None), table.n_rows, model.weights)
+) -> Predicted:
+    """`table` has the model's columns. `unreadable` marks the cells that were not of their type."""
+    block, reasons = Block(table, slice(None), table.n_rows, model.weights), Reasons(table.n_rows)
     fitted = _fitted(model, model.final, position, block)
-    margin = _margin(model, position, block, level, interval)
-    with np.errstate(all="ignore"):
-        values = model.transform.back_transform(fitted)
-        ends = np.sort(
-            [model.transform.back_transform(fitted + s * margin) for s in (-1, 1)], axis=0
-        )
-    faults = _faults(model, model.final, block) | unreadable
-    outside = _outside_range(model, table)
-    predictions = []
-    for row, (value, lower, upper) in enumerate(zip(values, *ends, strict=True)):
-        if row not in faults and not np.isfinite(value):
-            faults[row] = "invalid_input", "The model has no finite value for these inputs."
-        if row in faults:
-            predictions.append(Prediction(status=faults[row][0], message=faults[row][1]))
-            continue
-        if not lower <= value <= upper:  # the band crosses a pole of the back-transform
-            lower = upper = np.nan
-        prediction = Prediction(value=value, lower=finite(lower), upper=finite(upper))
-        if row in outside:
-            prediction.status, prediction.message = "extrapolation", outside[row]
-        predictions.append(prediction)
-    return predictions
+    margin, without_interval = _margin(model, position, block, level, interval)
+    values, *ends = (model.transform.back_transform(fitted + m) for m in (0, -margin, margin))
+    lower, upper = np.minimum(*ends), np.maximum(*ends)
+
+    for own in model.inputs:
+        if own.name in unreadable:
+            wanted = "a date such as 2024-01-31" if own.type == "date" else f"a {own.type}"
+            message = f"`{own.name}` cannot be read as {wanted}, or could be read in two ways."
+            reasons.give(unreadable[own.name], "invalid_input", message)
+    _give_faults(reasons, model, model.final, block)
+    reasons.give(~np.isfinite(values), "invalid_input", "The model has no finite value here.")
+    values = np.where(reasons.of_row == 0, values, np.nan)
+
+    # A band that crosses a pole of the back-transform does not hold its own centre.
+    bounded = (lower <= values) & (values <= upper) & np.isfinite(upper - lower)
+    for own in model.inputs:
+        if own.low is not None and own.high is not None:
+            column = table.columns[own.name].read()
+            outside = (column < own.low) | (column > own.high)
+            message = f"`{own.name}` is outside the range that was fitted."
+            reasons.give(outside & bounded, "extrapolation", message)
+            reasons.give(outside, "extrapolation", f"{message} {without_interval}")
+    reasons.give(~bounded, "ok", without_interval)
+    return Predicted(
+        values, np.where(bounded, lower, np.nan), np.where(bounded, upper, np.nan), reasons
+    )
 
 
 def _fitted(model: LinearModel, solution: Solution, position: int, block: Block) -> Floats:
     # Adding term by term, unlike BLAS, gives a row the same last digit alone and in any batch.
     total = np.zeros(block.size)
     matrix = model.basis(solution).matrix(block)
-    with np.errstate(all="ignore"):
-        for coefficient, values in zip(solution.coefficients[:, position], matrix, strict=True):
-            total += coefficient * values
+    for coefficient, values in zip(solution.coefficients[:, position], matrix, strict=True):
+        total += coefficient * values
     return total
 
 
 def _margin(
     model: LinearModel, position: int, block: Block, level: float, interval: Interval
-) -> Floats:
-    """Half the width of the t interval, on the fitted scale. NaN where there is none."""
+) -> tuple[Floats, str]:
+    """Half the width of the t interval on the fitted scale, and why a row may have none."""
     scale, inverse_factor = error_scale(model, position), model.final.inverse_factor
     if scale is None or inverse_factor is None:
-        return np.full(block.size, np.nan)
-    with np.errstate(all="ignore"):
-        variance = ((inverse_factor.T @ model.basis(model.final).matrix(block)) ** 2).sum(axis=0)
-        if interval == "prediction":
-            counts = model.weights is not None and model.weights.kind == "count"
-            weights = 1.0 if counts or block.weights is None else block.weights
-            variance += np.where(weights > 0, np.divide(1, weights), np.nan)
-        margin: Floats = t_quantile(scale[1], level) * scale[0] * np.sqrt(variance)
-    return margin
+        why = "a penalised model has none" if inverse_factor is None else "no residual df is left"
+        return np.full(block.size, np.nan), f"There is no interval: {why}."
+    variance = ((inverse_factor.T @ model.basis(model.final).matrix(block)) ** 2).sum(axis=0)
+    why = "it is unbounded in the target's units"
+    if interval == "prediction":
+        rule, weights = model.weights, block.weights
+        if rule and weights is not None and rule.kind != "count":
+            variance += np.where(weights > 0, 1 / weights, np.nan)
+            why = f"it needs a positive value of `{rule.value}` for this row"
+        else:
+            variance += 1
+    return t_quantile(scale[1], level) * scale[0] * np.sqrt(
+        variance
+    ), f"There is no interval: {why}."
 
 
-def _faults(model: LinearModel, solution: Solution, block: Block) -> dict[int, Fault]:
-    """The first reason, for each row that has one, why it cannot be predicted."""
-    faults: dict[int, Fault] = {}
+def _give_faults(reasons: Reasons, model: LinearModel, solution: Solution, block: Block) -> None:
     basis = model.basis(solution)
-
-    def mark(rows: Mask, status: Status, message: str) -> None:
-        for row in np.flatnonzero(rows).tolist():
-            faults.setdefault(row, (status, message))
-
     for own in model.inputs:
         missing = block.table.columns[own.name].is_missing()
-        mark(missing, "missing_input", f"`{own.name}` is missing.")
+        reasons.give(missing, "missing_input", f"`{own.name}` is missing.")
     for text in {power.variable.text: None for f in model.features for power in f.powers}:
-        mark(~np.isfinite(block.values(text)), "invalid_input", f"`{text}` has no value here.")
+        reasons.give(
+            ~np.isfinite(block.values(text)), "invalid_input", f"`{text}` has no value here."
+        )
     for text, levels in model.levels.items():
+        unseen = (basis.codes(text, block) < 0) & (reasons.of_row == 0)
         column = block.table.columns[columns_in(expression(text), block.table)[0]]
-        remedies: dict[str, str] = {}
-        for row in np.flatnonzero(basis.codes(text, block) < 0).tolist():
-            value = str(column.cells(slice(row, row + 1))[0])
-            if value not in remedies:
-                remedies[value] = suggestion(value, levels.labels[:200])
-            message = f"`{text}` had no level for `{value}` in training; {remedies[value]}"
-            faults.setdefault(row, ("unseen_category", message))
-    with np.errstate(all="ignore"):
-        broken = breaks_dependency(basis.matrix(block), solution.null_space / solution.slack)
-    mark(broken, "not_estimable", "The inputs break a dependency that held in every training row.")
-    return faults
-
-
-def _outside_range(model: LinearModel, table: Table) -> dict[int, str]:
-    outside: dict[int, str] = {}
-    for own in model.inputs:
-        if own.low is not None and own.high is not None:
-            values = table.columns[own.name].read()
-            for row in np.flatnonzero((values < own.low) | (values > own.high)).tolist():
-                outside.setdefault(row, f"`{own.name}` is outside the range that was fitted.")
-    return outside
+        values, rows = column.read(), np.flatnonzero(unseen)
+        for row in rows[np.unique(values[rows], return_index=True)[1][:NAMED_LEVELS]].tolist():
+            label = str(column.cells(slice(row, row + 1))[0])
+            remedy = suggestion(label, levels.labels[:200])
+            message = f"`{text}` had no level for `{label:.80}` in training; {remedy}"
+            reasons.give(unseen & (values == values[row]), "unseen_category", message)
+        reasons.give(unseen, "unseen_category", f"`{text}` had no such level in training.")
+    broken = breaks_dependency(basis.matrix(block), solution.null_space / solution.slack)
+    reasons.give(broken, "not_estimable", "The inputs break a dependency that held in training.")

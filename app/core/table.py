@@ -24,6 +24,7 @@ class ColumnSummary(BaseModel):
     name: str
     type: ColumnType
     missing: int = 0
+    stray: int = 0  # of the missing values, those that were text among numbers or dates
     minimum: float | None = None
     maximum: float | None = None
     mean: float | None = None

@@ -1,19 +1,21 @@
 """Find, read and delete stored datasets."""
 
+import json
 import shutil
 from datetime import UTC, datetime
+from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from app.core.notes import Note
 from app.core.table import ColumnSummary, Table
 from app.services.workspace import Listing, Workspace
 from app.store import records
 from app.store.schema import DatasetRecord
+from app.tables.options import ReadingNote
 from app.tables.storage import open_table
 
 COLUMNS = TypeAdapter(list[ColumnSummary])
-NOTES = TypeAdapter(list[Note])
+NOTES = TypeAdapter(list[ReadingNote])
 
 Row = dict[str, float | str | None]
 
@@ -24,7 +26,8 @@ class Dataset(BaseModel):
     created_at: datetime
     n_rows: int
     columns: list[ColumnSummary]
-    notes: list[Note]
+    notes: list[ReadingNote]
+    options: dict[str, Any]  # those that were given for reading it
 
 
 def describe(record: DatasetRecord) -> Dataset:
@@ -35,6 +38,7 @@ def describe(record: DatasetRecord) -> Dataset:
         n_rows=record.n_rows,
         columns=COLUMNS.validate_json(record.columns),
         notes=NOTES.validate_json(record.notes),
+        options=json.loads(record.options),
     )
 
 

@@ -1,5 +1,6 @@
 """Tables to try with one click, each with a run that tells its story."""
 
+import asyncio
 import json
 import random
 from collections.abc import Callable
@@ -8,9 +9,11 @@ from typing import Any
 
 from app.core.spec import RunSpec
 from app.errors import NotFoundError, suggestion
+from app.services.readers import Readers
 from app.services.runs import submit_run
 from app.services.uploads import new_upload
 from app.services.workspace import Workspace
+from app.tables.options import ReadOptions
 
 ORCHARD_SEED = 18
 EVERY_TERM = "crop ~ variety*poly(girth, 2) + poly(height, 4) + poly(rain, 4) + poly(ph, 4)"
@@ -72,12 +75,13 @@ EXAMPLES = {
 }
 
 
-def start_example(workspace: Workspace, name: str) -> str:
+async def start_example(workspace: Workspace, readers: Readers, name: str) -> str:
     """Store the example's table, queue its run, and return the run's id."""
     if name not in EXAMPLES:
         raise NotFoundError(f"No example `{name}`; {suggestion(name, EXAMPLES)}")
     example = EXAMPLES[name]
     with new_upload(workspace) as upload:
         upload.original.write_text(json.dumps(example.table()))
-        dataset = upload.store(example.title)
-    return submit_run(workspace, RunSpec.model_validate({"dataset": dataset.id, **example.spec}))
+        dataset = await upload.store(readers, example.title, ReadOptions())
+    spec = RunSpec.model_validate({"dataset": dataset.id, **example.spec})
+    return await asyncio.to_thread(submit_run, workspace, spec)

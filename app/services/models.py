@@ -1,23 +1,20 @@
 """Open a run's candidates, and predict with them."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from app.core import inference
 from app.core.equation import equation
 from app.core.inference import Coefficient
 from app.core.model import LinearModel
 from app.core.notes import Note
-from app.core.predict import Interval, Prediction, predict
 from app.core.results import Candidate, Summary
-from app.core.spec import Strict
 from app.errors import ConflictError, NotFoundError
 from app.services.workspace import Workspace
 from app.store import records
 from app.store.schema import CandidateRecord, ModelRecord, RunRecord
-from app.tables.new_rows import read_new_rows
 
 PENALISED = Note(
     code="penalised",
@@ -36,18 +33,6 @@ class CandidateDetail(Candidate):
     bic: float | None = None
     solver: None = None
     coefficients: list[Coefficient] = Field(default_factory=list)
-
-
-class PredictionRequest(Strict):
-    rows: list[dict[str, Any]]
-    candidate: int | None = Field(None, ge=0)
-    level: float = Field(0.95, gt=0, lt=1)
-    interval: Interval = "prediction"
-
-
-class Predictions(BaseModel):
-    candidate: int
-    predictions: list[Prediction]
 
 
 @dataclass
@@ -98,15 +83,3 @@ def describe_candidate(opened: OpenCandidate) -> CandidateDetail:
     if model.final.inverse_factor is None:
         detail.notes.append(PENALISED)
     return detail
-
-
-def predict_rows(workspace: Workspace, run_id: str, request: PredictionRequest) -> Predictions:
-    opened = open_candidate(workspace, run_id, request.candidate)
-    if opened.model is None:
-        reasons = " ".join(note.message for note in opened.candidate.notes)
-        raise ConflictError(f"Candidate {opened.index} has no model. {reasons}")
-    table, unreadable = read_new_rows(request.rows, opened.model)
-    found = predict(
-        opened.model, opened.position, table, unreadable, request.level, request.interval
-    )
-    return Predictions(candidate=opened.index, predictions=found)

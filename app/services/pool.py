@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-import sys
 import time
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import Process
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
+from app.services import children
 from app.services.runs import Run, get_run
 from app.services.workspace import Workspace
 from app.store import queue
@@ -25,14 +25,6 @@ class Member:
     process: Process
     ready: bool = False
     run_id: str | None = None
-
-    def send(self, line: str = "") -> None:
-        if self.process.stdin and not self.process.stdin.is_closing():
-            self.process.stdin.write(line.encode() + b"\n")
-
-    def kill(self) -> None:
-        with suppress(ProcessLookupError):
-            self.process.kill()
 
 
 class WorkerPool:
@@ -73,7 +65,7 @@ class WorkerPool:
         """One idle worker is enough. If none is known, any of them may be about to go idle."""
         idle = [member for member in self._members if member.ready and not member.run_id]
         for member in idle[:1] or self._members:
-            member.send()
+            children.send(member.process)
 
     async def _keep_worker(self, slot: int) -> None:
         if slot:  # workers that start together all start late
@@ -86,20 +78,15 @@ class WorkerPool:
                 stopping = False
             finally:
                 self._members.remove(member)
-                member.kill()
-                await member.process.wait()
+                await children.stop(member.process)
                 await asyncio.to_thread(self._release, member, stopping)
             self.wake()
             await asyncio.sleep(0 if member.ready else 1)
 
     async def _start(self) -> Member:
         name = new_id()
-        # -P keeps a folder called `app` in the working directory from shadowing this package.
-        command = [sys.executable, "-P", "-m", "app.services.worker", name]
-        member = Member(
-            name, await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
-        )
-        member.send(self._workspace.settings.model_dump_json(exclude={"token"}))
+        member = Member(name, await children.start("worker", name))
+        children.send(member.process, self._workspace.settings.model_dump_json(exclude={"token"}))
         self._members.append(member)
         return member
 
@@ -128,7 +115,7 @@ class WorkerPool:
             for member, run_id in [(m, m.run_id) for m in self._members if m.run_id]:
                 wanted = await asyncio.to_thread(self._renew, member, run_id)
                 if not wanted and member.run_id == run_id:
-                    member.kill()
+                    await children.stop(member.process)
 
     def _renew(self, member: Member, run_id: str) -> bool:
         try:

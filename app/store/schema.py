@@ -30,6 +30,7 @@ class DatasetRecord(Base):
     n_rows: Mapped[int] = mapped_column(BigInteger)
     columns: Mapped[str]
     notes: Mapped[str]
+    options: Mapped[str]
 
 
 class RunRecord(Base):

@@ -1,85 +1,83 @@
-"""Read a CSV or JSON file as a grid of text cells."""
+"""From a file to a grid of cells, and from there to stored columns: one set of rules for all."""
 
-import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from app.core.notes import Note
-from app.errors import TableError
-from app.tables.columns import cell_text
+from app.errors import TableError, TooLargeError, suggestion
+from app.tables.body import Body
+from app.tables.cells import tidy_name
+from app.tables.columns import ColumnReader
+from app.tables.grid import Grid
+from app.tables.headers import distinct_names
+from app.tables.layout import Layout, find_layout
+from app.tables.options import ReadOptions, Receipt, StoredTable
+from app.tables.sources import open_source
+from app.tables.sources.dialect import CELL_PATTERNS
+from app.tables.storage import write_table
+from app.tables.totals import drop_totals
 
-Grid = dict[str, pl.Series]
-
-
-def read_grid(path: Path) -> tuple[Grid, list[Note]]:
-    with path.open("rb") as file:
-        start = file.read(4096).removeprefix(b"\xef\xbb\xbf").lstrip()
-    if not start:
-        raise TableError("The file is empty; send a table with a header row.")
-    header, columns = _read_json(path) if start[:1] in b"[{" else _read_csv(path)
-    if not columns or not len(columns[0]):
-        raise TableError("The table has no rows under its header.")
-    names, notes = _distinct_names(header)
-    return dict(zip(names, columns, strict=True)), notes
+TYPE_OPTIONS = ("category", "number", "date", "verbatim")
 
 
-def _read_csv(path: Path) -> tuple[list[str], list[pl.Series]]:
-    try:
-        with path.open("rb") as file:
-            first_line = file.readline(1 << 20)
-        separator = "\t" if b"\t" in first_line else ","
-        frame = pl.read_csv(
-            path, has_header=False, infer_schema=False, separator=separator, glob=False
-        )
-    except pl.exceptions.PolarsError as fault:
-        reason = str(fault).splitlines()[0]
-        raise TableError(f"The file is not UTF-8 CSV with even rows: {reason}") from None
-    frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-    if frame.is_empty():
-        return [], []
-    return [name or "" for name in frame.row(0)], frame.slice(1).get_columns()
+def store_table(path: Path, options: ReadOptions, max_columns: int) -> StoredTable:
+    """Write the typed columns of the file at `path` into its folder."""
+    receipt = Receipt()
+    with read_grid(path, options, max_columns, receipt) as grid:
+        _check_named_columns(grid, options)
+        reader = ColumnReader(grid, options, receipt)
+        n_rows, columns = write_table(path.parent, map(reader.read, range(len(grid.names))))
+    return StoredTable(n_rows=n_rows, columns=columns, notes=receipt.notes)
 
 
-def _read_json(path: Path) -> tuple[list[str], list[pl.Series]]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
+@contextmanager
+def read_grid(
+    path: Path, options: ReadOptions, max_columns: int, receipt: Receipt, as_text: bool = False
+) -> Iterator[Grid]:
+    """With `as_text`, every cell keeps its spelling."""
+    with tempfile.TemporaryFile(dir=path.parent) as scratch:
         try:
-            data = json.loads(text)
-        except json.JSONDecodeError:
-            data = [json.loads(line) for line in text.split("\n") if line.strip()]
-        columns = _json_columns(data)
-        return list(columns), [
-            pl.Series(map(cell_text, v), dtype=pl.String) for v in columns.values()
-        ]
-    except (ValueError, RecursionError) as fault:
-        raise TableError(f"The JSON cannot be read as a table: {fault}") from None
+            source = open_source(path, options, receipt)
+            head = source.head()
+            width = len(source.names or max((row.cells for row in head), key=len, default=[]))
+            if width > max_columns:
+                limit = f"the limit is {max_columns:,} (LEASTWISE_MAX_COLUMNS)"
+                raise TooLargeError(f"The table has {width:,} columns; {limit}.")
+            if source.names:
+                layout = Layout([tidy_name(name) for name in source.names], 1, [], [])
+            else:
+                layout = find_layout(
+                    head, options.header_row, source.delimiter in CELL_PATTERNS, receipt
+                )
+            body, grid = Body(source, layout, options), Grid(scratch, source.delimiter)
+            names = distinct_names(layout.names, list(range(1, len(layout.names) + 1)), Receipt())
+            spelled = {*options.category, *options.verbatim}
+            grid.fill(body.batches, {j for j, n in enumerate(names) if as_text or n in spelled})
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as fault:
+            raise TableError(f"The file is damaged: {str(fault).splitlines()[0]}") from None
+        if not len(grid.lines):
+            raise TableError("The table has no rows under its header.")
+        body.report(receipt, int(grid.lines[-1]))
+        drop_totals(grid, options.keep_line, receipt)
+        _name_columns(grid, layout.names, receipt)
+        yield grid
 
 
-def _json_columns(data: Any) -> dict[str, list[Any]]:
-    if isinstance(data, list) and all(isinstance(row, dict) for row in data):
-        names = dict.fromkeys(name for row in data for name in row)
-        return {name: [row.get(name) for row in data] for name in names}
-    if isinstance(data, dict) and all(isinstance(values, list) for values in data.values()):
-        if len({len(values) for values in data.values()}) > 1:
-            raise ValueError("its columns differ in length")
-        return data
-    raise ValueError("send a list of row objects, or an object of columns")
+def _name_columns(grid: Grid, header: list[str], receipt: Receipt) -> None:
+    """Columns with neither a name nor a value are dropped."""
+    kept = [j for j, name in enumerate(header) if name or grid.column(j).count()]
+    if dropped := len(header) - len(kept):
+        receipt.add(
+            "skipped_columns", f"Skipped {dropped:,} of the columns, with no name or values."
+        )
+    grid.pieces = [grid.pieces[j] for j in kept]
+    grid.names = distinct_names([header[j] for j in kept], [j + 1 for j in kept], receipt)
 
 
-def _distinct_names(header: list[str]) -> tuple[list[str], list[Note]]:
-    names: dict[str, None] = {}
-    notes = []
-    given = {name.strip() for name in header}
-    for position, written in enumerate(header, 1):
-        name = base = written.strip() or f"column_{position}"
-        count = 1
-        while name in names or (name != written.strip() and name in given):
-            count += 1
-            name = f"{base}_{count}"
-        if name != written.strip():
-            message = f"Column {position} had a blank or repeated name, and is called `{name}`."
-            notes.append(Note(code="renamed_column", message=message))
-        names[name] = None
-    return list(names), notes
+def _check_named_columns(grid: Grid, options: ReadOptions) -> None:
+    for option in TYPE_OPTIONS:
+        for name in set(getattr(options, option)) - set(grid.names):
+            raise TableError(f"{option}: no column `{name}`; {suggestion(name, grid.names)}")

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from app.services.pool import WorkerPool
+from app.services.readers import Readers
 from app.services.workspace import Workspace
 
 
@@ -18,5 +19,11 @@ async def _pool(request: Request) -> WorkerPool:
     return pool
 
 
+async def _readers(request: Request) -> Readers:
+    readers: Readers = request.app.state.readers
+    return readers
+
+
+FileReaders = Annotated[Readers, Depends(_readers)]
 CurrentWorkspace = Annotated[Workspace, Depends(_workspace)]
 Pool = Annotated[WorkerPool, Depends(_pool)]

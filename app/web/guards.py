@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import ForbiddenError, LeastwiseError, TooLargeError, UnauthorizedError
 from app.settings import Settings, is_loopback
+from app.web.api.receiving import is_multipart
 from app.web.problems import is_api, problem_response
 
 COOKIE = "leastwise_session"
@@ -81,10 +82,12 @@ class Guard:
 
     def _limited(self, request: Request, receive: Receive) -> Receive:
         """Refuses a large body by its stated length, or else as soon as it passes the limit."""
-        setting = (
-            "max_upload_bytes" if request.scope["path"] == "/api/datasets" else "max_request_bytes"
+        path = request.scope["path"]
+        takes_file = path == "/api/datasets" or (
+            path.endswith("/predict") and is_multipart(request)
         )
-        limit = 4096 if request.scope["path"] in OPEN_PATHS else getattr(self.settings, setting)
+        setting = "max_upload_bytes" if takes_file else "max_request_bytes"
+        limit = 4096 if path in OPEN_PATHS else getattr(self.settings, setting)
         too_large = TooLargeError(
             f"The request is over the limit of {limit:,} bytes (LEASTWISE_{setting.upper()})."
         )

@@ -1,21 +1,25 @@
 """Routes under /api/datasets."""
 
 import asyncio
-import shutil
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from starlette.datastructures import UploadFile
+from pydantic import Field
 
-from app.errors import TableError
-from app.services import datasets
+from app.services import datasets, uploads
 from app.services.datasets import Dataset, Row
-from app.services.uploads import new_upload
 from app.services.workspace import Listing
-from app.web.dependencies import CurrentWorkspace
+from app.tables.options import ReadOptions
+from app.web.api.receiving import receive_file
+from app.web.dependencies import CurrentWorkspace, FileReaders
 
 router = APIRouter()
+
+
+class UploadQuery(ReadOptions):
+    name: str | None = Field(None, max_length=200)
+    source: str | None = Field(None, description="Read a kept file again, in place of a body.")
+    hold: bool = Field(False, description="Keep an ambiguous file for an hour, as a `source`.")
 
 
 @router.post("", status_code=201)
@@ -23,28 +27,22 @@ async def create_dataset(
     request: Request,
     response: Response,
     workspace: CurrentWorkspace,
-    name: Annotated[str | None, Query(max_length=200)] = None,
+    readers: FileReaders,
+    query: Annotated[UploadQuery, Query()],
 ) -> Dataset:
     """Store a table, sent as the multipart field `file` or as the raw body."""
-    with new_upload(workspace) as upload:
-        file_name = await _receive(request, upload.original)
-        dataset = await asyncio.to_thread(upload.store, name or file_name or "Untitled table")
+    with uploads.new_upload(workspace) as upload:
+        file_name = None
+        if query.source:
+            await asyncio.to_thread(upload.copy_from, query.source)
+        else:
+            file_name = await receive_file(request, upload.original)
+        name = query.name or file_name or "Untitled table"
+        dataset = await upload.store(readers, name, query.for_reading(), query.hold)
+    if query.source:
+        uploads.release(workspace, query.source)
     response.headers["Location"] = f"/api/datasets/{dataset.id}"
     return dataset
-
-
-async def _receive(request: Request, path: Path) -> str | None:
-    """Write the file to `path`, and return its name if it came with one."""
-    with path.open("wb") as target:
-        if not request.headers.get("content-type", "").startswith("multipart/form-data"):
-            async for chunk in request.stream():
-                target.write(chunk)
-            return None
-        async with request.form(max_files=1) as form:
-            if not isinstance(file := form.get("file"), UploadFile):
-                raise TableError("Send the table as a file in the multipart field `file`.")
-            await asyncio.to_thread(shutil.copyfileobj, file.file, target, 1 << 20)
-            return file.filename and file.filename[:200]
 
 
 @router.get("")

@@ -1,14 +1,18 @@
 """Routes whose body is JSON, whatever content type the client names."""
 
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from starlette.datastructures import MutableHeaders
 
 from app.errors import InputError
+
+Body = TypeVar("Body", bound=BaseModel)
 
 
 class JsonRequest(Request):
@@ -18,6 +22,16 @@ class JsonRequest(Request):
             return from_json(await self.body())
         except ValueError as fault:
             raise InputError(f"The body is not valid JSON: {fault}.") from None
+
+
+async def read_body(request: Request, model: type[Body], defaults: dict[str, Any]) -> Body:
+    """For a route that also takes other bodies, and so cannot declare this one."""
+    given = await JsonRequest(request.scope, request.receive).json()
+    try:
+        return model.model_validate(defaults | given if isinstance(given, dict) else given)
+    except ValidationError as fault:
+        errors = [error | {"loc": ("body", *error["loc"])} for error in fault.errors()]
+        raise RequestValidationError(errors) from None
 
 
 class JsonRoute(APIRoute):

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 
 from app.core.spec import RunSpec
 from app.services import models, runs
-from app.services.models import CandidateDetail, PredictionRequest, Predictions
+from app.services.models import CandidateDetail
 from app.services.runs import Run, RunHeader
 from app.services.workspace import Listing
 from app.web.api.json_route import JsonRoute
@@ -60,16 +60,3 @@ def cancel_run(workspace: CurrentWorkspace, run_id: str) -> Run:
 @router.get("/{run_id}/candidates/{index}")
 def get_candidate(workspace: CurrentWorkspace, run_id: str, index: int) -> CandidateDetail:
     return models.describe_candidate(models.open_candidate(workspace, run_id, index))
-
-
-@router.post("/{run_id}/predict")
-def predict(
-    workspace: CurrentWorkspace,
-    run_id: str,
-    request: PredictionRequest,
-    candidate: Annotated[int | None, Query(ge=0)] = None,
-) -> Predictions:
-    """One prediction for each row, in order. A bad row never fails the batch."""
-    if request.candidate is None:
-        request = request.model_copy(update={"candidate": candidate})
-    return models.predict_rows(workspace, run_id, request)

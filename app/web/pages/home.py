@@ -1,14 +1,12 @@
 """The home page, and its examples."""
 
-import asyncio
-
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from app.services.datasets import list_datasets
 from app.services.examples import EXAMPLES, start_example
 from app.services.runs import list_runs
-from app.web.dependencies import CurrentWorkspace, Pool
+from app.web.dependencies import CurrentWorkspace, FileReaders, Pool
 from app.web.rendering import render
 
 router = APIRouter()
@@ -30,8 +28,10 @@ def home(
 
 
 @router.post("/examples/{name}")
-async def example(name: str, workspace: CurrentWorkspace, pool: Pool) -> RedirectResponse:
-    run_id = await asyncio.to_thread(start_example, workspace, name)
+async def example(
+    name: str, workspace: CurrentWorkspace, pool: Pool, readers: FileReaders
+) -> RedirectResponse:
+    run_id = await start_example(workspace, readers, name)
     pool.wake()
     await pool.wait_for(run_id, 3)
     return RedirectResponse(f"/runs/{run_id}", status_code=303)

@@ -1,0 +1,92 @@
+"""Turn the rows of a header into one distinct name for each column."""
+
+import re
+from collections import Counter
+
+from app.tables.cells import kind_of
+from app.tables.options import Receipt, excerpt, name_lines
+
+UNIT = re.compile(
+    r"[(\[（].*[)\]）]|.{0,8}[/%°℃µμΩ$€£¥²³].{0,8}|[munpkcMG]?(m|g|s|L|l|V|A|W|Hz|Pa|N|J|mol|M)[23]?"
+    r"|(?i:sec|min|hr?|hours?|d|days?|yrs?|years?|months?|seconds|minutes|deg ?[cf]?|rad|ppm|ppb|rpm"
+    r"|bar|psi|atm|lbs?|ft|in|mph|kwh|db|usd|eur|gbp|a\.?u\.?|od|counts?|cps|pcs|units?|percent|-+"
+    r"|[ymd\-:h ]{8,})|[KCF]|[万亿千]?[元人吨米]"
+)
+
+
+def is_units_row(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return 3 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) >= 1.8 * len(filled)
+
+
+def column_names(
+    rows: list[list[str]], lines: list[int], values: list[int], receipt: Receipt
+) -> list[str]:
+    """The lowest row that is not units or years gives the names; the others fill in its gaps."""
+    if len(rows) == 1:
+        return rows[0]
+    main = len(rows) - 1
+    while main and _qualifies(rows[main], rows[main - 1]):
+        main -= 1
+    width = len(rows[main])
+    rows = [(row + [""] * width)[:width] for row in rows]
+    names, others = (
+        list(rows[main]),
+        rows[main + 1 :] + [_spread(row) for row in reversed(rows[:main])],
+    )
+    # A name over several columns, each with a year or a unit of its own.
+    if main < len(rows) - 1 and any(
+        not names[j] and rows[main + 1][j] and any(names[:j]) for j in values if j < width
+    ):
+        names = _spread(names)
+    for step, row in enumerate(others):
+        repeats, is_below = Counter(names), step < len(rows) - 1 - main
+        for j, (name, extra) in enumerate(zip(names, row, strict=True)):
+            if name and repeats[name] > 1 and extra != name:
+                names[j] = (f"{name} {extra}" if is_below else f"{extra} {name}").strip()
+            elif not name and (is_below or j in values or j == 0):
+                names[j] = extra
+    unused = [cell for i, row in enumerate(rows) if i != main for cell in row if cell]
+    receipt.add(
+        "header_rows",
+        f"The header takes {name_lines(lines)}. Names come from line {lines[main]}, and the rest "
+        f"({', '.join(map(excerpt, list(dict.fromkeys(unused))[:8]))}) only fills gaps and tells repeats apart.",
+    )
+    return names
+
+
+def _qualifies(row: list[str], above: list[str]) -> bool:
+    """Whether a row says something about the names above it, and so is not the names."""
+    if sum(kind_of(cell) == "value" for cell in row) > sum(map(bool, row)) / 2:
+        return True
+    names = [cell for cell in above if cell]
+    return (
+        is_units_row(row)
+        and len(names) >= sum(map(bool, row)) - 2
+        and len(set(names)) == len(names) > 1
+    )
+
+
+def _spread(cells: list[str]) -> list[str]:
+    """A cell merged across columns is saved in the first of them."""
+    spread = list(cells)
+    for j in range(1, len(spread)):
+        spread[j] = spread[j] or spread[j - 1]
+    return spread
+
+
+def distinct_names(header: list[str], positions: list[int], receipt: Receipt) -> list[str]:
+    """`positions` count the file's columns from 1."""
+    names: dict[str, None] = {}
+    given, repeats = set(header), Counter[str]()
+    for position, written in zip(positions, header, strict=True):
+        name = base = written or f"column_{position}"
+        while name in names or (name != written and name in given):
+            repeats[base] += 1
+            name = f"{base}_{repeats[base] + 1}"
+        if name != written and any(header):
+            receipt.about(
+                name, "renamed_column", "named so because the header was blank or repeated."
+            )
+        names[name] = None
+    return list(names)

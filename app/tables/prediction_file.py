@@ -1,0 +1,89 @@
+"""Predict a whole file: its table comes back as CSV, with the predictions beside it."""
+
+from pathlib import Path
+
+import polars as pl
+
+from app.core.arrays import Mask
+from app.core.model import LinearModel
+from app.core.predict import Interval, Predicted, predict
+from app.core.table import Column, Table, category_column
+from app.errors import TableError, suggestion
+from app.tables.columns import ColumnReader
+from app.tables.grid import Grid
+from app.tables.levels import level_keys
+from app.tables.new_rows import match_levels
+from app.tables.options import ReadOptions, Receipt
+from app.tables.reading import read_grid
+from app.tables.safe_csv import write_csv
+
+BLOCK_CELLS = 1 << 21
+
+
+def predict_file(
+    path: Path,
+    answer: Path,
+    options: ReadOptions,
+    max_columns: int,
+    model: LinearModel,
+    position: int,
+    level: float,
+    interval: Interval,
+) -> None:
+    with read_grid(path, options, max_columns, Receipt(), as_text=True) as grid:
+        columns, unreadable = _model_columns(grid, options, model)
+        n_rows, size = len(grid.lines), max(BLOCK_CELLS // len(model.features), 256)
+        cells = pl.DataFrame({name: grid.column(j) for j, name in enumerate(grid.names)})
+        with answer.open("wb") as file:
+            for start in range(0, n_rows, size):
+                rows = slice(start, min(start + size, n_rows))
+                part = {
+                    n: Column(c.summary, c.values[rows], c.load_levels) for n, c in columns.items()
+                }
+                faulty = {name: mask[rows] for name, mask in unreadable.items()}
+                found = predict(
+                    model, position, Table(rows.stop - start, part), faulty, level, interval
+                )
+                write_csv(_beside(cells[rows], found), file, with_header=not start)
+
+
+def _model_columns(
+    grid: Grid, options: ReadOptions, model: LinearModel
+) -> tuple[dict[str, Column], dict[str, Mask]]:
+    keys = level_keys(pl.Series(grid.names)).to_list()
+    columns, unreadable = {}, {}
+    for own in [*model.inputs, *model.weight_inputs]:
+        key = level_keys(pl.Series([own.name])).item()
+        if own.name not in grid.names and keys.count(key) != 1:
+            if own in model.inputs:
+                raise TableError(
+                    f"The model needs a column `{own.name}`; {suggestion(own.name, grid.names)}"
+                )
+            columns[own.name] = own.blank(len(grid.lines))
+            continue
+        place = grid.names.index(own.name) if own.name in grid.names else keys.index(key)
+        as_type = {"verbatim" if own.type == "category" else own.type: [grid.names[place]]}
+        untyped = ReadOptions(
+            **options.model_dump(exclude={"category", "number", "date", "verbatim"}) | as_type
+        )
+        reader = ColumnReader(grid, untyped, Receipt())
+        column = reader.read(place)
+        if own.type == "category":
+            matched = match_levels(column.levels, own, model)
+            levels = category_column(own.name, [*matched.values(), None])
+            column = Column(levels.summary, levels.values[column.values], levels.load_levels)
+        columns[own.name], unreadable[own.name] = column, reader.stray
+    return columns, unreadable
+
+
+def _beside(cells: pl.DataFrame, found: Predicted) -> pl.DataFrame:
+    statuses, messages = (
+        pl.Series(own, dtype=pl.String) for own in zip(*found.reasons.known, strict=True)
+    )
+    numbers = {"value": found.value, "lower": found.lower, "upper": found.upper}
+    added = {name: pl.Series(values, nan_to_null=True) for name, values in numbers.items()}
+    added |= {
+        "status": statuses.gather(found.reasons.of_row),
+        "message": messages.gather(found.reasons.of_row),
+    }
+    return cells.with_columns(**{f"prediction_{name}": values for name, values in added.items()})

@@ -1,0 +1,40 @@
+"""Tell formats apart by their content, since a raw body has no file name."""
+
+import re
+from pathlib import Path
+
+from app.errors import TableError
+from app.tables.options import ReadOptions, Receipt
+from app.tables.sources.base import Source
+from app.tables.sources.delimited import Delimited
+from app.tables.sources.records import Parquet, read_json
+from app.tables.sources.text import TextFile
+from app.tables.sources.workbook import read_sheet
+
+WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+OTHER_FILES = {
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"%PDF": "a PDF; copy its table into a spreadsheet",
+    b"\x89PNG": "a picture; send the numbers themselves",
+    b"\xff\xd8\xff": "a picture; send the numbers themselves",
+}
+
+
+def open_source(path: Path, options: ReadOptions, receipt: Receipt) -> Source:
+    with path.open("rb") as file:
+        start = file.read(8)
+    if start.startswith(WORKBOOK):
+        return read_sheet(path, options.sheet, receipt)
+    if start.startswith(b"PAR1\x15"):
+        return Parquet(path)
+    for magic, what in OTHER_FILES.items():
+        if start.startswith(magic):
+            raise TableError(f"The file is {what}.")
+    text = TextFile(path, options.encoding, receipt)
+    with text.open() as file:
+        opening = file.read(4096).lstrip()
+    if re.match(r'\{\s*["}]|\[\s*[\[{\]]', opening):
+        return read_json(text)
+    if re.match(r"<(\?xml|!doctype|html|table)", opening, re.IGNORECASE):
+        raise TableError("The file is HTML or XML; open it in a spreadsheet and save it as xlsx.")
+    return Delimited(text, options.delimiter, receipt)

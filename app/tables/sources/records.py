@@ -1,0 +1,108 @@
+"""Formats that name their own columns: JSON, JSON Lines and Parquet."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from app.errors import TableError
+from app.tables.cells import cell_text
+from app.tables.sources.base import BATCH_CELLS, Row, Sheet, Source, numbered
+from app.tables.sources.text import TextFile
+
+
+@dataclass
+class Columns:
+    frame: pl.DataFrame
+    names: list[str] | None
+    delimiter: str | None = None
+
+    def head(self) -> list[Row]:
+        return []
+
+    def batches(self, first_line: int, width: int) -> Iterator[pl.DataFrame]:
+        yield numbered(self.frame.clone(), 1)
+
+
+class Parquet:
+    delimiter: str | None = None
+
+    def __init__(self, path: Path) -> None:
+        self._file = pl.scan_parquet(path, glob=False)
+        schema = self._file.collect_schema()
+        self.names: list[str] | None = schema.names()
+        for name, kind in schema.items():
+            if kind.is_nested() or kind == pl.Binary:
+                raise TableError(f"`{name}` holds {kind} values; a cell must be a number or text.")
+        self._cells = [_as_cells(pl.nth(j), kind) for j, kind in enumerate(schema.dtypes())]
+
+    def head(self) -> list[Row]:
+        return []
+
+    def batches(self, first_line: int, width: int) -> Iterator[pl.DataFrame]:
+        for frame in self._file.select(self._cells).collect_batches(
+            chunk_size=BATCH_CELLS // width + 1
+        ):
+            yield numbered(frame, first_line)
+            first_line += frame.height
+
+
+def _as_cells(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
+    if kind == pl.Duration:
+        return column.dt.total_microseconds() / 3.6e9
+    return column.cast(pl.Float64 if kind.is_numeric() else pl.String)
+
+
+def read_json(text: TextFile) -> Source:
+    with text.open() as file:
+        content = file.read()
+    try:
+        data = _values(content)
+        if isinstance(data, list) and data and all(isinstance(row, list) for row in data):
+            width = max(map(len, data))
+            padded = ([*map(cell_text, row), *[""] * (width - len(row))] for row in data)
+            return Sheet([Row(line, cells) for line, cells in enumerate(padded, 1)])
+        columns = _columns(data)
+        frame = pl.DataFrame({str(j): _series(values) for j, values in enumerate(columns.values())})
+    except (ValueError, OverflowError, RecursionError) as fault:
+        raise TableError(f"The JSON cannot be read as a table: {fault}.") from None
+    return Columns(frame, list(columns))
+
+
+def _values(content: str) -> Any:
+    """The one value of a JSON file, or a list of the values of JSON Lines."""
+    decoder, values, position = json.JSONDecoder(), [], 0
+    content = content.rstrip()
+    while position < len(content):
+        while content[position].isspace():
+            position += 1
+        value, position = decoder.raw_decode(content, position)
+        values.append(value)
+    return values[0] if len(values) == 1 else values
+
+
+def _columns(data: Any) -> dict[str, list[Any]]:
+    if isinstance(data, dict):
+        lists = [value for value in data.values() if isinstance(value, list)]
+        wrapped = [own for own in lists if own and isinstance(own[0], dict)]
+        if len(wrapped) == 1:  # such as {"items": [rows], "next": null}
+            data = wrapped[0]
+        elif not lists:
+            data = [data]
+        elif len(lists) < len(data) or len(set(map(len, lists))) > 1:
+            raise ValueError("its columns must be lists of one length")
+        else:
+            return data
+    if not all(isinstance(row, dict) for row in data):
+        raise ValueError("send a list of row objects, or an object of columns")
+    names = dict.fromkeys(name for row in data for name in row)
+    return {name: [row.get(name) for row in data] for name in names}
+
+
+def _series(values: list[Any]) -> pl.Series:
+    if set(map(type, values)) <= {int, float, type(None)}:
+        return pl.Series([None if v is None else float(v) for v in values], dtype=pl.Float64)
+    return pl.Series([cell_text(value) for value in values], dtype=pl.String)
