@@ -20,15 +20,34 @@ class Race:
     peer: Callable[[], Any]
     agree: Callable[[Any, Any], None]
     repeats: int = 5
+    tidy: Callable[[], None] = lambda: None  # runs, untimed, before each of our turns
 
     def run(self) -> tuple[str, bool]:
         """A row of the report, and whether the target was met."""
         self.agree(self.ours(), self.peer())  # also warms both up
-        times = [(_seconds(self.ours), _seconds(self.peer)) for _ in range(self.repeats)]
+        times = []
+        for _ in range(self.repeats):
+            self.tidy()
+            times.append((_seconds(self.ours), _seconds(self.peer)))
         ours, peer = (statistics.median(own) for own in zip(*times, strict=True))
         met = peer / ours >= self.target
         cells = [self.work, _shown(ours), self.peer_name, _shown(peer), f"{peer / ours:.3g}×"]
         return f"| {' | '.join(cells)} | {self.target:g}×{'' if met else ', missed'} |", met
+
+
+@dataclass
+class Measurement:
+    """A figure with no peer, and the most that it may be."""
+
+    work: str
+    value: float
+    limit: float
+    unit: str
+
+    def run(self) -> tuple[str, bool]:
+        met = self.value <= self.limit
+        target = f"at most {self.limit:g}{self.unit}{'' if met else ', missed'}"
+        return f"| {self.work} | {self.value:.3g}{self.unit} | | | | {target} |", met
 
 
 def _seconds(work: Callable[[], Any]) -> float:

@@ -26,7 +26,7 @@ class Server:
     def get(self, path, **query):
         return self.json("GET", path, params=query)
 
-    def upload(self, source, status=201, **query):
+    def upload(self, source, /, status=201, **query):
         """Store a path, bytes, or anything else as JSON."""
         source = source.read_bytes() if isinstance(source, Path) else source
         body = {"content": source} if isinstance(source, bytes) else {"json": source}
@@ -46,7 +46,11 @@ class Server:
         return self.json("POST", f"/api/runs/{run['id']}/predict", json=body)["predictions"]
 
     def workers(self):
-        return psutil.Process(self.process.pid).children()
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with contextlib.suppress(psutil.Error):
+                found += [child] if "app.services.worker" in child.cmdline() else []
+        return found
 
     @property
     def log(self):

@@ -8,6 +8,7 @@ import pytest
 
 from app.core.spec import RunSpec
 from app.settings import Settings
+from app.tables.options import ReadOptions
 from tests.fitting import fit, mixed_table
 
 ROOT = Path(__file__).parent.parent
@@ -20,6 +21,10 @@ def doc(name):
 def test_every_setting_is_documented():
     documented = set(re.findall(r"^\| `LEASTWISE_(\w+)`", doc("operations"), re.MULTILINE))
     assert documented == {name.upper() for name in Settings.model_fields}
+
+
+def test_every_reading_option_is_documented():
+    assert all(f"| `{name}` |" in doc("tables") for name in ReadOptions.model_fields)
 
 
 def test_every_route_and_spec_field_is_documented(server):

@@ -1,12 +1,16 @@
 """Carry out a plan: one pass over the rows, then algebra on its factors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from app.core import inference
+from app.core.arrays import Floats
 from app.core.factor import group_factors, merge
 from app.core.families import Family
+from app.core.features import Basis
+from app.core.learning import Part
+from app.core.leave_one_out import Shortcut
 from app.core.lineup import Lineup
 from app.core.model import LinearModel
 from app.core.model_builder import ModelBuilder
@@ -14,7 +18,7 @@ from app.core.notes import Note
 from app.core.plan import Plan
 from app.core.results import Candidate, PartName, RowCounts, ShownRows, Summary, whole_if_possible
 from app.core.sample import Passes
-from app.core.scoring import Part, Scorer, Yardstick
+from app.core.scoring import Scorer, Yardstick
 from app.core.selection import choose
 from app.core.verdict import verdict
 
@@ -44,21 +48,31 @@ class Outcome:
 
 @np.errstate(all="ignore")  # what overflows ends as a null score, with a note
 def execute(plan: Plan, passes: Passes) -> Outcome:
-    sample, split = plan.sample, plan.split
     lineup = Lineup(plan)
-    groups = range(split.n_training + split.has_test)
-    factors = group_factors(sample, lineup.basis, groups, passes, progress=(0.05, 0.6))
-    training = Part(split.training, merge(*(factors[g] for g in split.training)), reported=True)
-    final = training
-    if split.refit_on_all:
-        final = Part(groups, merge(training.factor, factors[split.n_training]), reported=True)
-
+    factors, training, final = _first_pass(plan, lineup.basis, passes)
     paths = lineup.settle_paths(training.factor)
     learners = {i: entry.learner for i, entry in enumerate(lineup.entries)}
     fits = {i: learner.fit(training) for i, learner in learners.items()}
+
+    def shortcut() -> Shortcut | None:
+        applies = plan.split.scheme == "shortcut"
+        return Shortcut(plan.sample, plan.split, fits, passes) if applies else None
+
+    if (quick := shortcut()) and (split := quick.split_for_refits()):
+        plan = replace(plan, split=split, sample=replace(plan.sample, group=split.group))
+        factors, training, final = _first_pass(plan, lineup.basis, passes)
     response = plan.families[0].target.response
     scorer = Scorer(
-        sample, split, lineup.basis, response, factors, training, learners, fits, passes
+        plan.sample,
+        plan.split,
+        lineup.basis,
+        response,
+        factors,
+        training,
+        learners,
+        fits,
+        passes,
+        shortcut(),
     )
     sticks = scorer.score()
 
@@ -98,6 +112,17 @@ def execute(plan: Plan, passes: Passes) -> Outcome:
     choose(summary, candidates, plan.spec, models, places, sticks.get("cv"), noise)
     summary.verdict = verdict(candidates, summary)
     return Outcome(summary, candidates, models, places, _shown_rows(plan))
+
+
+def _first_pass(plan: Plan, basis: Basis, passes: Passes) -> tuple[dict[int, Floats], Part, Part]:
+    """Each group's factor, the training rows, and the rows that the reported model sees."""
+    split = plan.split
+    groups = range(split.n_training + split.has_test)
+    factors = group_factors(plan.sample, basis, groups, passes, progress=(0.05, 0.6))
+    training = Part(split.training, merge(*(factors[g] for g in split.training)), reported=True)
+    if not split.refit_on_all:
+        return factors, training, training
+    return factors, training, Part(groups, merge(training.factor, factors[groups[-1]]), True)
 
 
 def _blank_candidates(

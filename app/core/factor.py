@@ -43,7 +43,7 @@ def _absorb(factor: Floats, rows: Floats) -> Floats:
 def leave_each_out(parts: Sequence[Floats], rest: Floats | None = None) -> Iterator[Floats]:
     """For each part in turn, the factor of all the others. Halving needs only 2k merges."""
     outside = [] if rest is None else [rest]
-    if len(parts) == 1:
+    if len(parts) <= 1:
         yield from outside
         return
     first, second = parts[: len(parts) // 2], parts[len(parts) // 2 :]

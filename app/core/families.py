@@ -201,18 +201,27 @@ class FamilyReader:
     def _resolve_exempt(self, families: list[Family]) -> None:
         """Give each family the exempt terms that it has. Each must be in some formula."""
         meanings: dict[str, set[frozenset[Factor]]] = {}
+        matched: dict[str, bool] = {}
         for family in families:
-            for text in family.penalty.exempt if family.penalty else []:
+            for written in family.penalty.exempt if family.penalty else []:
+                text = self._with_settings(written, family.settings)
                 if text not in meanings:
                     meanings[text] = self._exempt_terms(text)
                 if terms := [term for term in family.terms if frozenset(term) in meanings[text]]:
                     family.exempt += terms
                     family.exempt_as_written.append(text)
-        matched = {text for family in families for text in family.exempt_as_written}
-        for text in meanings.keys() - matched:
+                matched[written] = matched.get(written) or bool(terms)
+        for text in (written for written, found in matched.items() if not found):
             names = (":".join(f.label for f in term) for term in families[0].terms if term)
             message = f"`{text}` is not a term of the formula; {suggestion(text, names)}"
             raise SpecError("penalty.exempt", message)
+
+    def _with_settings(self, term: str, settings: dict[str, float]) -> str:
+        if not settings or term in self.table.columns:
+            return term
+        node = parse_expression(Source("penalty.exempt", term), self.table.columns, self.limits)
+        swept = [n for n in tree.walk(node) if isinstance(n, tree.Name) and n.name in settings]
+        return substitute(term, [(n, _literal(settings[n.name])) for n in swept])
 
     def _exempt_terms(self, text: str) -> set[frozenset[Factor]]:
         if text == "Intercept" and text not in self.table.columns:

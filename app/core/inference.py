@@ -88,7 +88,9 @@ class RawUnits:
     def dependencies(self) -> Floats:
         """(features, aliased): for each aliased term, 1 there, less its combination of others."""
         null_space = self._solution.null_space
-        null_space = np.where(np.abs(null_space) > self._solution.slack / 100, null_space, 0.0)
+        sizes = np.abs(null_space) * np.maximum(self._solution.spreads, 1)[:, None]
+        matters = (sizes > self._solution.slack / 100) | (null_space == 1)
+        null_space = np.where(matters, null_space, 0.0)
         raw = self._matrix @ null_space
         raw[np.abs(raw) <= 1e-9 * (abs(self._matrix) @ np.abs(null_space))] = 0
         pivots = raw[self._solution.aliased]
@@ -177,5 +179,7 @@ def aliased_note(model: LinearModel, most: int = 5) -> Note:
             total = " + ".join(terms).replace("+ -", "- ").replace("- 1*", "- ")
             parts.append(f"`{model.names[j]}` = `{total}`")
     more = f" (and {len(aliased) - most:,} more)" if len(aliased) > most else ""
-    message = f"No estimate for terms that repeat earlier ones: {'; '.join(parts)}{more}."
+    message = (
+        f"No estimate for terms that, to rounding, repeat earlier ones: {'; '.join(parts)}{more}."
+    )
     return Note(code="aliased", message=message)

@@ -1,7 +1,9 @@
 """Linear models fitted from a factor: what all of them share, and least squares."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +11,9 @@ from app.core.arrays import Floats, Mask, column_norms
 from app.core.design import Design
 from app.core.features import Basis, Feature, plain
 from app.core.formula.target import Target
+from app.core.learning import Part
 from app.core.model import Solution, breaks_dependency
 from app.core.sample import Block
-from app.core.scoring import Part
 from app.core.solvers.least_squares import project
 from app.core.survey import Frame
 
@@ -19,7 +21,6 @@ from app.core.survey import Frame
 # The first is R's. High powers of one input are nearly dependent by nature, so get more room.
 ALIAS_TOLERANCE = 1e-7
 POWER_TOLERANCE = 1e-11
-LEVERAGE_ONE = 1 - 1e-9
 
 
 @dataclass
@@ -68,24 +69,35 @@ class LinearProblem:
         return 10 * self.tolerances[aliased] * np.where(typical > 0, typical, 1.0)
 
 
+class Leverage(NamedTuple):
+    """A row x has leverage Σ (x·directions)² damping, for each of the K columns of `damping`.
+
+    The first `n_free` directions are unpenalised. (x·levels)² is a row's share of each level.
+    """
+
+    directions: Floats
+    damping: Floats
+    n_free: int
+    levels: Floats
+
+
 @dataclass
 class LinearFit:
-    """`coefficients` (basis, K) and `guards` (basis, dependencies) are in the basis's terms.
-
-    A row x has leverage Σ (x·directions)² damping, for each of the K columns of `damping`. The
-    first `n_free` directions are unpenalised, and `lone` (basis, levels) finds a level's only row.
-    """
+    """`coefficients` (basis, K) and `guards` (basis, dependencies) are in the basis's terms."""
 
     problem: LinearProblem
     solution: Solution
     coefficients: Floats
     guards: Floats
-    directions: Floats | None = None
-    damping: Floats | None = None
-    n_free: int = 0
-    lone: Floats | None = None
+    find_leverage: Callable[[], Leverage] | None = None
     converged: bool = True
     strengths: list[float] = field(default_factory=lambda: [0.0])
+
+    @cached_property
+    def leverage(self) -> Leverage:
+        """Only fits that are linear in the target have one."""
+        assert self.find_leverage
+        return self.find_leverage()
 
     def sse(self, factor: Floats) -> Floats | None:
         if self.problem.target.steps:
@@ -108,23 +120,12 @@ class LinearFit:
             refused |= basis.codes(category, block) < 0
         return refused
 
-    def predict(self, block: Block) -> Floats:
-        fitted = np.dot(self.coefficients.T, self.problem.basis.matrix(block))
-        return self.problem.target.back_transform(fitted)
+    def fitted(self, block: Block) -> Floats:
+        fitted: Floats = np.dot(self.coefficients.T, self.problem.basis.matrix(block))
+        return fitted
 
-    def predict_left_out(self, block: Block, mass: Floats) -> tuple[Floats, Mask]:
-        """The error with a row left out is its residual over 1 - h, where h is its leverage."""
-        assert self.directions is not None and self.damping is not None
-        matrix = self.problem.basis.matrix(block)
-        reach = np.dot(self.directions.T, matrix) ** 2 * mass
-        refused = reach[: self.n_free].sum(axis=0) > LEVERAGE_ONE
-        if self.lone is not None and self.lone.size:
-            refused |= ((self.lone.T @ matrix) ** 2).max(axis=0) * mass > LEVERAGE_ONE
-        actual = block.values(self.problem.target.text)
-        remaining = 1 - np.dot(self.damping.T, reach)
-        remaining[remaining < 1e-11] = np.nan
-        errors = (actual - np.dot(self.coefficients.T, matrix)) / remaining
-        return self.problem.target.back_transform(actual - errors), refused
+    def predict(self, block: Block) -> Floats:
+        return self.problem.target.back_transform(self.fitted(block))
 
 
 @dataclass
@@ -155,9 +156,12 @@ class LeastSquares:
             solution,
             coefficients=self._in_basis(found.coefficients),
             guards=self._in_basis(found.null_space / solution.slack),
-            directions=self._in_basis(found.inverse_factor),
-            damping=np.ones((rank, 1)),
-            n_free=rank,
+            find_leverage=lambda: Leverage(
+                self._in_basis(found.inverse_factor),
+                np.ones((rank, 1)),
+                rank,
+                np.zeros((factor.shape[1], 0)),
+            ),
         )
 
     def _in_basis(self, matrix: Floats) -> Floats:

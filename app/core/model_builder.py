@@ -12,11 +12,11 @@ from app.core.formula.expressions import columns_in
 from app.core.formula.grammar import expression
 from app.core.formula.target import Target
 from app.core.formula.tree import Text, quote, walk
+from app.core.learning import Part
 from app.core.linear import LinearFit
 from app.core.model import Input, LinearModel, Solution
 from app.core.plan import Plan
 from app.core.sample import Block
-from app.core.scoring import Part
 from app.core.solvers.refinement import refine
 from app.core.survey import Extent
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from math import log2
 from typing import Any
 
@@ -13,12 +13,12 @@ from app.core.arrays import Floats, column_norms
 from app.core.design import Design
 from app.core.families import AUTO_PATH_LENGTH
 from app.core.features import Feature, plain, scale_of
-from app.core.linear import LinearFit, LinearProblem
+from app.core.learning import Part
+from app.core.linear import Leverage, LinearFit, LinearProblem
 from app.core.model import Solution
-from app.core.scoring import Part
-from app.core.solvers.lasso import lasso_path
+from app.core.solvers.lasso import lasso_path, lasso_range
 from app.core.solvers.least_squares import Projection, project
-from app.core.solvers.ridge import ridge_path, useful_range
+from app.core.solvers.ridge import RidgePath, ridge_path, ridge_range
 from app.core.spec import Penalty
 from app.core.survey import Frame
 
@@ -88,11 +88,9 @@ class Penalised:
         """The values of λ between which the fit changes."""
         reduced = self._reduce(factor)
         if self.penalty.kind == "ridge":
-            return useful_range(reduced.columns)
-        pull = np.abs(reduced.target @ reduced.columns).max(initial=0) / factor[0, 0] ** 2
-        high = pull / max(self._l1_ratio, 1e-3) or 1.0
-        is_wide = len(factor) < factor.shape[1]
-        return high * (1e-3 if is_wide else 1e-4), high
+            return ridge_range(reduced.columns)
+        low, high = lasso_range(reduced.columns, reduced.target, self._l1_ratio)
+        return low / factor[0, 0] ** 2, high / factor[0, 0] ** 2
 
     def fit(self, part: Part) -> LinearFit:
         reduced = self._reduce(part.factor)
@@ -101,7 +99,7 @@ class Penalised:
             ridge = ridge_path(reduced.columns, reduced.target, self.strengths)
             scaled, df = ridge.coefficients, ridge.df
         else:
-            strengths = part.factor[0, 0] ** 2 * self.strengths
+            strengths = part.factor[0, 0] ** 2 * self.strengths.clip(max=1e150)
             l1, l2 = strengths * self._l1_ratio, strengths * (1 - self._l1_ratio)
             path = lasso_path(reduced.columns, reduced.target, l1, l2, with_df=part.reported)
             scaled, df, converged = path.coefficients, path.df, path.converged
@@ -123,13 +121,16 @@ class Penalised:
         guards = np.hstack([reduced.to_basis @ (solution.null_space / solution.slack), absent])
         fit = LinearFit(self.problem, solution, reduced.to_basis @ coefficients, guards)
         fit.converged, fit.strengths = converged, self.strengths.tolist()
-        if ridge and part.reported and not self.penalty.standardize:
-            directions = [self._from_free(free_fit.inverse_factor)]
-            directions.append(self._unscale(reduced, ridge.directions))
-            fit.directions, fit.n_free = reduced.to_basis @ np.hstack(directions), rank
-            fit.damping = np.vstack([np.ones((rank, len(self.strengths))), ridge.damping])
-            fit.lone = self._levels[:, level_sizes > 0] / level_sizes[level_sizes > 0]
+        if ridge:
+            fit.find_leverage = partial(self._leverage, reduced, ridge, level_sizes)
         return fit
+
+    def _leverage(self, reduced: Reduced, ridge: RidgePath, level_sizes: Floats) -> Leverage:
+        free = self._from_free(reduced.free_fit.inverse_factor)
+        directions = np.hstack([free, self._unscale(reduced, ridge.directions)])
+        damping = np.vstack([np.ones((free.shape[1], len(self.strengths))), ridge.damping])
+        levels = self._levels[:, level_sizes > 0] / level_sizes[level_sizes > 0]
+        return Leverage(reduced.to_basis @ directions, damping, free.shape[1], levels)
 
     def _reduce(self, factor: Floats) -> Reduced:
         problem, recentring = self.problem, self._recentring

@@ -3,6 +3,7 @@
 Every mistake in a spec is found here, so a request can be refused before a run is stored.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +54,7 @@ def make_plan(spec: RunSpec, table: Table, test_table: Table | None, limits: Lim
 
     reader = FamilyReader(spec, table, limits, reserved)
     families = reader.read()
-    needed = [name for f in families for name in f.target_columns + f.inputs] + weight_columns
+    needed = _columns(families) + weight_columns
     if test_table is not None:
         named_test = np.arange(table.n_rows + test_table.n_rows) >= table.n_rows
         filters = expressions.columns_in(where, table) if where else []
@@ -61,14 +62,20 @@ def make_plan(spec: RunSpec, table: Table, test_table: Table | None, limits: Lim
         if fold_columns and fold_columns[0] not in needed + filters:
             table.pad(fold_columns[0])
 
-    chooser = RowChooser(table)
-    if where and spec.where:
-        chooser.keep_where(where, Source("where", spec.where))
-    chooser.drop_missing(needed)
-    chooser.drop_missing(fold_columns, among=None if named_test is None else ~named_test)
-    if spec.weights:
-        chooser.drop_weightless(spec.weights)
-    unfit = chooser.drop_undefined(families)
+    # A family that cannot be fitted must cost the others no rows, so choose again without it.
+    unfit: dict[int, Note] = {}
+    while True:
+        remaining = {i: family for i, family in enumerate(families) if i not in unfit}
+        chooser = RowChooser(table)
+        if where and spec.where:
+            chooser.keep_where(where, Source("where", spec.where))
+        chooser.drop_missing([*_columns(remaining.values()), *weight_columns])
+        chooser.drop_missing(fold_columns, among=None if named_test is None else ~named_test)
+        if spec.weights:
+            chooser.drop_weightless(spec.weights)
+        if not (undefined := chooser.drop_undefined(remaining)):
+            break
+        unfit |= undefined
 
     splitter = Splitter(spec, table, families, chooser.usable, named_test, limits)
     split, test, cv = splitter.split()
@@ -77,7 +84,7 @@ def make_plan(spec: RunSpec, table: Table, test_table: Table | None, limits: Lim
         filled = _with_date_kept(filled, cv.column, reader)
 
     sample = Sample(table, split.group, spec.weights)
-    fitted = [family for i, family in enumerate(families) if i not in unfit]
+    fitted = list(remaining.values())
     levels = survey_levels(sample, split, fitted, limits)
     _check_width(fitted, levels, limits)
     notes = reader.notes + _never_true(families, table) + chooser.notes + splitter.notes
@@ -85,11 +92,13 @@ def make_plan(spec: RunSpec, table: Table, test_table: Table | None, limits: Lim
     return Plan(filled, sample, split, families, unfit, levels, chooser.filtered, notes)
 
 
+def _columns(families: Iterable[Family]) -> list[str]:
+    return [name for family in families for name in family.target_columns + family.inputs]
+
+
 def _rule(source: Source, table: Table, limits: Limits) -> Node:
     node = parse_expression(source, table.columns, limits)
     expressions.check(node, source, table)
-    if not expressions.columns_in(node, table):
-        raise source.error(node, f"`{source.text}` names no column, so it treats all rows alike")
     return node
 
 

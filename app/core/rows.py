@@ -1,6 +1,6 @@
 """Choose the rows that all candidates of a run share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,6 +31,9 @@ def scan(table: Table, test: Callable[[slice], Mask]) -> Mask:
 def row_weights(weights: Weights, table: Table, rows: RowSelection) -> Floats:
     """The factor on each row's squared error. Negative or not finite where the rule fails."""
     values: Floats = expressions.evaluate(expression(weights.value), table, rows)
+    if not np.ndim(values):  # the same for every row
+        size = len(range(table.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        values = np.full(size, values)
     if weights.kind != "sd":
         return values
     with np.errstate(all="ignore"):
@@ -80,7 +83,12 @@ class RowChooser:
             if found.any():
                 missing |= found
                 culprits.append(name)
-        self._drop(missing, "missing_values", f"a missing value in {listing(culprits)}")
+        reason = f"a missing value in {listing(culprits)}"
+        if strays := [name for name in culprits if self.table.columns[name].summary.stray]:
+            reason += (
+                f" (stray text in {listing(strays)} counts as missing; see the dataset's notes)"
+            )
+        self._drop(missing, "missing_values", reason)
 
     def drop_weightless(self, weights: Weights) -> None:
         def unusable(rows: slice) -> Mask:
@@ -97,14 +105,16 @@ class RowChooser:
         zero = scan(self.table, lambda rows: row_weights(weights, self.table, rows) == 0)
         self._drop(zero & self.usable, "zero_weight", "a weight of zero")
 
-    def drop_undefined(self, families: list[Family]) -> dict[int, Note]:
+    def drop_undefined(self, families: Mapping[int, Family]) -> dict[int, Note]:
         """Drop the rows that even the least demanding family cannot use.
 
         Returns, by position, the families that are undefined on rows that remain.
         """
         undefined: dict[str, Mask] = {}
-        targets = {family.target.text: family.target for family in families}
-        for text in dict.fromkeys(text for family in families for text in family.expressions):
+        targets = {family.target.text: family.target for family in families.values()}
+        for text in dict.fromkeys(
+            text for family in families.values() for text in family.expressions
+        ):
             if isinstance(node := expression(text), Name):
                 continue
 
@@ -125,8 +135,8 @@ class RowChooser:
 
         if not undefined:
             return {}
-        faults = [tuple(t for t in family.expressions if t in undefined) for family in families]
-        fewest = min(dict.fromkeys(faults), key=lambda texts: lost_by(texts).sum())
+        faults = {i: tuple(t for t in f.expressions if t in undefined) for i, f in families.items()}
+        fewest = min(dict.fromkeys(faults.values()), key=lambda texts: lost_by(texts).sum())
         self._drop(lost_by(fewest), "undefined_values", f"no value for {listing(fewest)}")
         notes = {
             texts: Note(
@@ -134,10 +144,10 @@ class RowChooser:
                 message=f"Not fitted: {listing(texts)} has no value on {name_rows(lost)}, "
                 "which other candidates use; leave them out with `where` to compare it.",
             )
-            for texts in set(faults)
+            for texts in set(faults.values())
             if (lost := lost_by(texts)).any()
         }
-        return {i: notes[texts] for i, texts in enumerate(faults) if texts in notes}
+        return {i: notes[texts] for i, texts in faults.items() if texts in notes}
 
     def _drop(self, rows: Mask, code: str, reason: str) -> None:
         if not rows.any():

@@ -5,57 +5,21 @@ Anything that can fit and predict can be scored: from factors where it can, else
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from app.core.arrays import Floats, Integers, Mask, finite
+from app.core.arrays import Floats, Integers, finite
 from app.core.factor import group_factors, leave_each_out, merge
 from app.core.features import Basis, plain
+from app.core.learning import NO_ROWS, Errors, Fit, Learner, Part, squared_errors
+from app.core.leave_one_out import Shortcut
 from app.core.notes import Note, counted
 from app.core.results import PartName, Score, whole_if_possible
-from app.core.sample import Block, Passes, Sample
+from app.core.sample import Passes, Sample
 from app.core.splits import UNUSED, Split
 
 MOST_REFUSED = 0.2  # of the held-out rows; a learner that refuses more is not scored
-# Leave-one-out errors are summed into this many buckets, which then stand in for folds.
-BUCKETS = 4096
-NO_ROWS: Integers = np.zeros(0, dtype=np.intp)
-
-
-class Part(NamedTuple):
-    """Some groups of rows, and their factor. A fit that is not `reported` is only scored."""
-
-    groups: Collection[int]
-    factor: Floats
-    reported: bool = False
-
-
-class Fit(Protocol):
-    """K candidates, fitted to one part. Errors and predictions are in the response's units."""
-
-    def sse(self, factor: Floats) -> Floats | None:
-        """Shape (K,), or None if the rows themselves are needed."""
-
-    def may_refuse(self, factor: Floats) -> bool:
-        """False if it is certain that each row behind `factor` can be predicted."""
-
-    def refuses(self, block: Block) -> Mask: ...
-
-    def predict(self, block: Block) -> Floats:
-        """Shape (K, rows)."""
-
-    def predict_left_out(self, block: Block, mass: Floats) -> tuple[Floats, Mask]:
-        """For training rows: the predictions had `mass` of each been absent, and the refusals."""
-
-
-class Learner(Protocol):
-    def fit(self, part: Part) -> Fit: ...
-
-
-class Errors(NamedTuple):
-    sse: Floats  # (K, folds)
-    refused: Integers  # row numbers
+SPOKEN = {"cv": "cross-validation", "test": "test"}
 
 
 @dataclass
@@ -89,6 +53,7 @@ class Scorer:
     learners: Mapping[int, Learner]
     fits: Mapping[int, Fit]
     passes: Passes
+    shortcut: Shortcut | None
     failures: dict[int, Note] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
 
@@ -112,15 +77,16 @@ class Scorer:
             parts = {g: Part(range(g, g + 1), factors[g]) for g in groups if g in factors}
             if lost := self.sample.count(groups) - sample.count(groups):
                 message = (
-                    f"Left {counted(lost, 'row')} out of every candidate's {_SPOKEN[name]} score: "
-                    "some candidate had no training rows like them, as happens with a rare level."
+                    f"Left {counted(lost, 'row')} out of every candidate's {SPOKEN[name]} score: "
+                    f"some candidate cannot predict them from the rest. {self._cause(name)}"
                 )
                 self.notes.append(Note(code="unscored_rows", message=message))
             if parts:
                 stick = self._yardstick(sample, [*parts.values()], [errors[g] for g in parts])
                 stick.sse = {i: sse for i, sse in stick.sse.items() if i not in self.failures}
-                if name == "cv" and self.split.scheme == "shortcut":
-                    stick.fold_weights = self._bucket_weights(sample)
+                if self.shortcut and 0 in parts:
+                    buckets = self.shortcut.bucket_weights(sample)
+                    stick.fold_weights = np.r_[buckets, stick.fold_weights[1:]]
                 sticks[name] = stick
         return sticks
 
@@ -132,11 +98,18 @@ class Scorer:
             refused = sum(len(errors[group][learner].refused) for group in groups)
             if refused > MOST_REFUSED * n:
                 message = (
-                    f"No held-out scores: {refused:,} of {counted(n, _SPOKEN[name] + ' row')} "
-                    "cannot be predicted from the rest, since the model has too many terms for "
-                    "its rows or their level is missing from training."
+                    f"No held-out scores: {refused:,} of {counted(n, SPOKEN[name] + ' row')} "
+                    f"cannot be predicted from the rest. {self._cause(name)}"
                 )
                 self.failures.setdefault(learner, Note(code="cannot_score", message=message))
+
+    def _cause(self, name: PartName) -> str:
+        if name == "cv" and self.split.scheme == "forward":
+            return (
+                "Folds go forward in time, and the early rows say nothing of a later level or of a "
+                "spline's later knots; `cv` of kind `kfold` judges how well gaps are filled."
+            )
+        return "Their level or range is absent from training, or there are too many terms."
 
     def _without_refused(
         self, errors: dict[int, dict[int, Errors]]
@@ -167,7 +140,8 @@ class Scorer:
                 continue
             held = Part(range(group, group + 1), factors[group])
             if rest is None:
-                errors[group] = self._judge_left_out(sample)
+                assert self.shortcut
+                errors[group] = self.shortcut.errors(sample)
             elif rest is self.training:
                 errors[group] = self._judge(self.fits, sample, held, check)
             else:
@@ -182,6 +156,9 @@ class Scorer:
         groups = self.split.training
         if self.split.scheme == "shortcut":
             yield 0, None
+            rests = leave_each_out([self.factors[g] for g in groups[1:]], self.factors[0])
+            for group, factor in zip(groups[1:], rests, strict=False):
+                yield group, Part([*groups[:group], *groups[group + 1 :]], factor)
         elif self.split.scheme == "folds":
             for group, factor in enumerate(leave_each_out([self.factors[g] for g in groups])):
                 yield group, Part([*groups[:group], *groups[group + 1 :]], factor)
@@ -204,7 +181,12 @@ class Scorer:
         def over_rows(rows: range) -> list[tuple[list[Floats], list[Integers]]]:
             return [
                 (
-                    [block.total(self._squares(block, fits[i].predict(block))) for i in slow],
+                    [
+                        block.total(
+                            squared_errors(fits[i].predict(block), block.values(self.response))
+                        )
+                        for i in slow
+                    ],
                     [block.row_numbers[fits[i].refuses(block)] for i in doubtful],
                 )
                 for block in sample.blocks(held.groups, self._width, rows)
@@ -218,46 +200,6 @@ class Scorer:
                     for i, numbers in zip(doubtful, row_numbers, strict=True):
                         refused[i].append(numbers)
         return {i: Errors(sse[i][:, None], np.concatenate(refused[i])) for i in fits}
-
-    def _judge_left_out(self, sample: Sample) -> dict[int, Errors]:
-        units = self.split.units
-        copies = None if units is None else np.bincount(units[self.sample.group == 0])
-
-        def over_rows(rows: range) -> dict[int, Errors]:
-            found: dict[int, Errors] = {}
-            for block in sample.blocks(range(1), self._width, rows):
-                weights = np.ones(block.size) if block.weights is None else block.weights
-                mass = weights
-                if units is not None and copies is not None:
-                    mass = weights * copies[units[block.rows]]
-                for i, fit in self.fits.items():
-                    predictions, refused = fit.predict_left_out(block, mass)
-                    squares = self._squares(block, predictions) * weights
-                    sse = np.array([self._bucket(block, row) for row in squares])
-                    _add(found, i, Errors(sse, block.row_numbers[refused]))
-            return found
-
-        total: dict[int, Errors] = {}
-        for found in self.passes.map(over_rows, sample.table.n_rows):
-            for i, errors in found.items():
-                _add(total, i, errors)
-        return total
-
-    def _bucket(self, block: Block, values: Floats | None) -> Floats:
-        size = min(BUCKETS, self.sample.table.n_rows)
-        units = block.row_numbers if self.split.units is None else self.split.units[block.rows]
-        return np.bincount(units % size, values, minlength=size).astype(float)
-
-    def _bucket_weights(self, sample: Sample) -> Floats:
-        weights: Floats = np.sum(
-            [self._bucket(b, b.weights) for b in sample.blocks(range(1), 1)], 0
-        )
-        return weights
-
-    def _squares(self, block: Block, predictions: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            predictions -= block.values(self.response)
-            return np.square(predictions, out=predictions)
 
     @property
     def _width(self) -> int:
@@ -282,12 +224,3 @@ class Scorer:
             fold_weights=np.array([part.factor[0, 0] ** 2 for part in parts]),
             sse={i: np.hstack([by[i].sse for by in errors]) for i in self.learners},
         )
-
-
-_SPOKEN = {"cv": "cross-validation", "test": "test"}
-
-
-def _add(totals: dict[int, Errors], learner: int, more: Errors) -> None:
-    if so_far := totals.get(learner):
-        more = Errors(so_far.sse + more.sse, np.concatenate([so_far.refused, more.refused]))
-    totals[learner] = more

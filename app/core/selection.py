@@ -19,6 +19,10 @@ TEST_CHOSE = Note(
     code="test_rows_chose",
     message="With no cross-validation, the test rows chose; so the test score is optimistic.",
 )
+AIC_UNRELIABLE = Note(
+    code="aic_unreliable",
+    message="With this many parameters for its rows, AIC favours overfitting; choose with `cv`.",
+)
 
 
 def choose(
@@ -45,6 +49,8 @@ def choose(
 
     best = summary.best = summary.selected = min(losses, key=lambda i: (losses[i], size(i), i))
     if by == "aic":
+        if len(losses) > 1 and size(best) > models[places[best][0]].n / 2:
+            summary.notes.append(AIC_UNRELIABLE)
         return
     if by == "test" and len(candidates) > 1:
         summary.notes.append(TEST_CHOSE)

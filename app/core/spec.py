@@ -4,7 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, StrictBool, StrictInt, Tag
 
-Number = StrictInt | Annotated[float, Field(strict=True)]
+# Tags in angle brackets name branches of a union, and are left out of error messages.
+Number = Annotated[
+    Annotated[StrictInt, Tag("<int>")] | Annotated[float, Field(strict=True), Tag("<float>")],
+    Discriminator(lambda value: "<int>" if isinstance(value, int) else "<float>"),
+]
 Strength = Annotated[float, Field(ge=0, strict=True)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Folds = Annotated[int, Field(ge=2)]
@@ -57,7 +61,10 @@ class FractionHoldout(Strict):
 
 class ColumnHoldout(Strict):
     column: str
-    value: StrictBool | Number | str
+    value: Annotated[
+        Annotated[StrictBool | Number, Tag("<number>")] | Annotated[str, Tag("<text>")],
+        _by_json_type("text or a number"),
+    ]
 
 
 class DatasetHoldout(Strict):
@@ -105,6 +112,14 @@ class ColumnFolds(Strict):
 CrossValidation = Annotated[RandomFolds | LeaveOneOut | ColumnFolds, Field(discriminator="kind")]
 
 
+class ExactSolver(Strict):
+    method: Literal["exact"] = "exact"
+
+
+class StandardErrors(Strict):
+    kind: Literal["classical"] = "classical"
+
+
 class Item(Strict):
     """One formula of a list. A field left out takes the run's value."""
 
@@ -135,3 +150,5 @@ class RunSpec(Strict):
     select: Literal["simplest_tie", "lowest"] = "simplest_tie"
     where: str | None = None
     weights: Weights | None = None
+    standard_errors: StandardErrors = StandardErrors()
+    solver: ExactSolver = ExactSolver()

@@ -106,7 +106,7 @@ class Splitter:
             test = FractionHoldout()
         is_test = self._test_rows(test, cv)
         training = self.usable & ~is_test
-        if "test" not in given and not (is_test.any() and training.any()):
+        if test and "test" not in given and not self._can_spare(is_test, cv):
             test, is_test, training = None, np.zeros_like(is_test), self.usable
         if not training.any() or (test and not is_test.any()):
             side = "test" if training.any() else "training"
@@ -124,6 +124,14 @@ class Splitter:
             cv = self._assign_folds(split, cv, training)
         split.group[is_test] = split.n_training
         return split, test, cv
+
+    def _can_spare(self, is_test: Mask, cv: CrossValidation | None) -> bool:
+        training = self.usable & ~is_test
+        if not (is_test.any() and training.any()):
+            return False
+        if not isinstance(cv, ColumnFolds) or "cv" not in self.spec.model_fields_set:
+            return True
+        return self._distinct(cv, training)[1] >= (cv.folds or 2) + (cv.kind == "time")
 
     def _time_default(self) -> ColumnFolds | None:
         for name in dict.fromkeys(name for family in self.families for name in family.inputs):
@@ -233,7 +241,7 @@ class Splitter:
         n_units = int(units.max()) + 1
         if n_units == n:
             return None, n
-        if not self.notes:
+        if all(note.code != "duplicate_rows" for note in self.notes):
             message = (
                 f"Found {counted(n - n_units, 'row')} identical to an earlier one; "
                 "copies are held out together, so that they cannot vouch for each other."

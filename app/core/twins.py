@@ -14,10 +14,11 @@ _BLOCK_ROWS = 1 << 15
 
 def find_twins(columns: Sequence[NDArray[Any]]) -> Integers | None:
     """For each row, the first row identical to it. None if repeats are absent or mere chance."""
-    hashes = _row_hashes(columns)
-    ordered = np.sort(hashes)
-    if not (ordered[1:] == ordered[:-1]).any():
-        return None
+    for some in columns[:4], columns:  # a few columns usually tell all rows apart
+        hashes = _row_hashes(some)
+        ordered = np.sort(hashes)
+        if not (ordered[1:] == ordered[:-1]).any():
+            return None
     _, first, inverse, copies = np.unique(
         hashes, return_index=True, return_inverse=True, return_counts=True
     )
@@ -25,11 +26,23 @@ def find_twins(columns: Sequence[NDArray[Any]]) -> Integers | None:
     if repeated_pairs <= 3 * _pairs_by_chance(columns, slice(None), len(hashes)):
         return None
     # Columns that move together repeat more often than independent ones would. So a table also
-    # counts as coarse if its distinct rows could collide, unless every row has been copied.
-    if copies.min() == 1 and _pairs_by_chance(columns, np.sort(first), len(first)) >= 0.5:
+    # counts as coarse if its distinct rows could collide, and its repeats are spread as by chance.
+    could_collide = _pairs_by_chance(columns, np.sort(first), len(first)) >= 0.5
+    if could_collide and not _has_spike(np.bincount(copies)):
         return None
     twins: Integers = first[inverse]
     return twins
+
+
+def _has_spike(rows_seen: Integers) -> bool:
+    """Whether too many rows occur exactly k times, as when part of a table is pasted in again.
+
+    By chance, counts are a mixture of Poisson laws, so that k f(k)² ≤ (k + 1) f(k - 1) f(k + 1).
+    """
+    counts = np.r_[rows_seen, 0].astype(float)
+    k, noise = np.arange(2, len(counts) - 1), np.sqrt(counts)
+    least, most = np.maximum(counts - 2 * noise, 0), counts + noise + 1
+    return bool((k * least[k] ** 2 > (k + 1) * most[k - 1] * most[k + 1]).any())
 
 
 def _row_hashes(columns: Sequence[NDArray[Any]]) -> NDArray[np.uint64]:

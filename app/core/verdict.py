@@ -33,7 +33,7 @@ def describe(candidate: Candidate, among: list[Candidate]) -> str:
 def verdict(candidates: list[Candidate], summary: Summary) -> str:
     if summary.selected is None or summary.best is None:
         if any(candidate.train for candidate in candidates):
-            return "No candidate could be scored on held-out rows; try fewer terms or more rows."
+            return "No candidate could be scored on held-out rows; each has a note that says why."
         return "No candidate could be fitted; each has a note that says why."
     chosen = candidates[summary.selected]
     name = describe(chosen, candidates)

@@ -7,7 +7,8 @@ import numpy as np
 from app.core.arrays import Floats, Integers
 from app.core.formula.expressions import evaluate
 from app.core.formula.grammar import expression
-from app.core.formula.tree import quote
+from app.core.formula.tree import names_in, quote
+from app.core.inference import standardised_paths
 from app.core.model import LinearModel
 from app.core.predict import curve
 from app.core.results import ShownRows
@@ -93,7 +94,7 @@ def fit_scatter(
         if own.type == "category" or quote(own.name) in model.levels
     ]
     if x not in names:
-        x = next((name for name in names if name not in categories), names[0])
+        x = max(names, key=lambda name: (name not in categories, _effect(model, position, name)))
     colour = next((name for name in categories if name != x), None)
     n_rows = run.rows.train + run.rows.test
     scatter = _scatter(table, rows, is_test, n_rows, x, model.transform.response, colour)
@@ -104,7 +105,10 @@ def fit_scatter(
         if x not in categories:
             grid = np.linspace(grid[0], grid[-1], CURVE_POINTS)
         columns = {
-            n: _typical(table.columns[n], rows[own], len(grid), n in categories) for n in names
+            n: _typical(
+                table.columns[n], rows[own] if n == colour else rows, len(grid), n in categories
+            )
+            for n in names
         }
         if scatter.x_levels:
             columns[x] = category_column(x, [scatter.x_levels[int(i)] for i in grid])
@@ -113,6 +117,15 @@ def fit_scatter(
         values = curve(model, model.scored or model.final, position, Table(len(grid), columns))
         scatter.curves.append(Curve(level, grid, values))
     return scatter
+
+
+def _effect(model: LinearModel, position: int, name: str) -> float:
+    """Roughly how much of the fit an input carries."""
+    sizes = np.abs(standardised_paths(model)[:, position])
+    users = (
+        any(name in names_in(expression(p.variable.text)) for p in f.powers) for f in model.features
+    )
+    return float(sizes[list(users)].sum())
 
 
 def _scatter(

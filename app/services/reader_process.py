@@ -26,8 +26,8 @@ def carry_out(job: Job) -> Answer:
         return Answer(refusal=Refusal.of(fault))
     except Exception:
         logger.exception("Reading %s failed", job.path)
-        fault = LeastwiseError("Reading the file failed; the server's log has the details.")
-        return Answer(refusal=Refusal.of(fault))
+        failure = LeastwiseError("Reading the file failed; the server's log has the details.")
+        return Answer(refusal=Refusal.of(failure))
     return Answer()
 
 

@@ -18,7 +18,7 @@ from app.tables.options import ReadOptions, StoredTable
 
 @dataclass
 class Upload:
-    """The caller writes the file to `original`. A `held` one waits there for a question's answer."""
+    """The caller writes the file to `original`. A `held` one waits there for an answer."""
 
     workspace: Workspace
     id: str

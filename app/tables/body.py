@@ -4,22 +4,23 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
+import numpy as np
 import polars as pl
 
 from app.errors import TableError
-from app.tables.cells import kind_of, tidy_name
-from app.tables.layout import COMMENT, RULE, Layout
+from app.tables.layout import Layout
+from app.tables.lines import Line
 from app.tables.options import ReadOptions, Receipt, choice, name_lines
-from app.tables.sources.base import Source
+from app.tables.sources.base import KnownTypes, Row, Source
 from app.tables.sources.dialect import CELL_PATTERNS
 from app.tables.totals import SUMMARY_LABEL
 
 NOTE_OPENING = (
-    r"(?i)^\s*((notes?|sources?|data source|quelle|anmerkung|fuente|exported|generated|printed|created)"
+    r"(?i)^\s*((notes?|sources?|data source|quelle|anmerkung|fuente|exported|generated|printed)"
     r"\b[^:,]{0,12}[:：]|注[:：0-9]|[备備]注|[资資]料[来來]源|数据来源|[*†‡©※]+ ?\w|# )"
 )
+LIKE_A_VALUE = r"^\W{0,3}[0-9]+(\W|$)"
 REASONS = {
     "blank": "with nothing in it",
     "note": "as notes, comments or headings",
@@ -34,133 +35,116 @@ class Body:
     source: Source
     layout: Layout
     options: ReadOptions
-    skipped: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    short: list[int] = field(default_factory=list)
+    _skipped: dict[int, str] = field(default_factory=dict)  # the reason, by line
+    _short: list[int] = field(default_factory=list)
+    _end: int | None = None  # where a second table starts
 
-    def batches(self) -> Iterator[pl.DataFrame]:
-        self.skipped.clear()
-        self.short.clear()
-        self._aside: set[int] = set()
-        width = len(self.layout.names)
-        for frame in self.source.batches(self.layout.first_line, width):
-            suspects = self._suspects(frame).iter_rows() if not self.skipped.get("table") else ()
-            dropped = [
-                row[-2] for row in suspects if not self.skipped.get("table") and self._drops(row)
-            ]
-            frame = frame.filter(~pl.col("line").is_in(dropped)) if dropped else frame
-            if below := self.skipped.get("table"):
-                below += frame["line"].filter(frame["line"] > below[0]).to_list()
-                frame = frame.filter(pl.col("line") < below[0])
-            self._check_widths(frame, width)
+    def batches(self, known: KnownTypes) -> Iterator[pl.DataFrame]:
+        self._skipped, self._short, self._end = {}, [], None
+        for frame in self.source.batches(self.layout.first_line, len(self.layout.names), known):
+            if dropped := self._sift(frame):
+                frame = frame.filter(~pl.col("line").is_in(dropped))
+            self._check_widths(frame)
             if frame.height:
-                yield frame.drop("cells")
+                frame.drop_in_place("cells")
+                yield frame
 
     def report(self, receipt: Receipt, last_line: int) -> None:
-        for reason, lines in self.skipped.items():
-            # Blank lines at the end of a file are no decision.
-            if reason == "blank" and min(lines) > last_line and len(lines) < 3:
-                continue
+        by_reason = defaultdict(list)
+        for line, reason in self._skipped.items():
+            by_reason[reason].append(line)
+        for reason, lines in by_reason.items():
+            if reason == "blank" and lines[0] > last_line and len(lines) < 3:
+                continue  # a blank line at the end of a file is no decision
             fix = choice("Keep them", keep_line=lines[:50]) if reason == "note" else None
             receipt.add(f"skipped_{reason}", f"Skipped {name_lines(lines)} {REASONS[reason]}.", fix)
-        if self.short:
-            message = (
-                f"Too few cells on {name_lines(self.short)}; the last columns are missing there."
-            )
+        if self._short:
+            message = f"Too few cells on {name_lines(self._short)}; the last columns are missing."
             receipt.add("short_rows", message)
 
-    def _suspects(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """The few rows that need a closer look: those without a number, or that open like a note."""
-        plain = frame.with_row_index("row")
-        columns = self.layout.value_columns or range(len(self.layout.names))
-        for j in [*columns][::-1][:20]:
-            if plain.is_empty():
+    def _sift(self, frame: pl.DataFrame) -> list[int]:
+        found: dict[int, str] = {}
+        for *values, number, count in self._suspects(frame).iter_rows():
+            if self._end:
                 break
-            cells = plain[str(j)]
-            if cells.dtype != pl.String:
-                plain = plain.filter(cells.is_null())
+            line = Line(Row(number, ["" if value is None else str(value) for value in values]))
+            if reason := self._reason(line, count):
+                found[number] = self._skipped[number] = reason
+                self._end = number if reason == "table" else None
+        if self._end:
+            found |= dict.fromkeys(frame["line"].filter(frame["line"] >= self._end), "table")
+            self._skipped |= found
+        return list(found)
+
+    def _suspects(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The few rows that need a closer look: without a value, uneven, or opening like a note."""
+        width, columns = len(self.layout.names), self.layout.value_columns
+        valueless = pl.Series(np.ones(frame.height, dtype=bool))
+        by_cost = sorted(
+            (frame[str(j)] for j in columns or range(width)), key=lambda c: c.dtype == pl.String
+        )
+        for cells in by_cost[:20]:
+            if cells.dtype == pl.String:
+                valueless &= ~cells.str.contains(LIKE_A_VALUE if columns else r"\S").fill_null(
+                    False
+                )
             else:
-                opening = r"\S" if self.source.names else r"^\W{0,3}[0-9]+(\W|$)"
-                plain = plain.filter(~cells.str.contains(opening).fill_null(False))
-        doubtful = pl.col("row").is_in(plain["row"].implode()) | pl.col("line").is_in(
-            self.options.skip_line
-        )
-        if self.source.names is None:
-            doubtful |= pl.col("0").str.contains(NOTE_OPENING) | (
-                pl.col("cells") != len(self.layout.names)
-            )
-            doubtful |= pl.col("0").str.strip_chars().is_in(self.layout.header[:1])
-        return frame.with_row_index("row").filter(doubtful).drop("row")
+                valueless &= cells.is_null()
+            if not valueless.any():
+                break
+        doubtful = valueless | (frame["cells"] != width)
+        if self.options.skip_line:
+            doubtful |= frame["line"].is_in(self.options.skip_line)
+        if self.source.names is None and (first := frame["0"]).dtype == pl.String:
+            doubtful |= first.str.contains(NOTE_OPENING) | first.is_in(self.layout.header[:1])
+        return frame.filter(doubtful) if doubtful.any() else frame.clear()
 
-    def _drops(self, row: tuple[Any, ...]) -> bool:
-        *values, line, count = row
-        cells = ["" if value is None else tidy_name(str(value)) for value in values]
-        reason = self._reason(cells, line, count)
-        if reason:
-            self.skipped[reason].append(line)
-            self._aside.add(line)
-        return bool(reason)
-
-    def _reason(self, cells: list[str], line: int, count: int) -> str | None:
-        filled = [cell for cell in cells if cell]
-        if line in self.options.skip_line:
+    def _reason(self, line: Line, count: int) -> str | None:
+        """Why a row is not data, if it is not. `count` is how many cells it had in the file."""
+        if line.number in self.options.skip_line:
             return "asked"
-        if not filled and count <= len(cells):
-            return "blank"
-        if line in self.options.keep_line or self.source.names or not filled:
+        if not line.filled:
+            return "blank" if count <= len(line.cells) else None
+        if line.number in self.options.keep_line or self.source.names:
             return None
-        if cells == self.layout.header:
+        if line.cells == self.layout.header:
             return "header"
-        if all(RULE.fullmatch(cell) for cell in filled):
-            return "note"
-        kinds = [kind_of(cells[j]) for j in self.layout.value_columns]
-        has_values, set_apart = "value" in kinds, line - 1 in self._aside
-        if re.match(NOTE_OPENING, filled[0]):
-            fits = count == len(cells) and has_values and "text" not in kinds
-            return (
-                None if fits and (len(cells) > 2 or not re.search("[:：]", filled[0])) else "note"
-            )
-        if re.match(SUMMARY_LABEL, filled[0]) and has_values:
-            return None
-        is_prose = (
-            kind_of(filled[0]) == "text" and bool(cells[0]) and 0 in self.layout.value_columns
-        )
-        if has_values or not kinds:
-            return "note" if is_prose and count != len(cells) else None
-        if (
-            set_apart
-            and len(filled) > 1
-            and kinds.count("text") > 1
-            and count == len(cells)
-            and max(map(len, filled)) < 30
-        ):
+        kinds = [line.kinds[j] for j in self.layout.value_columns]
+        is_even, set_apart = count == len(line.cells), line.number - 1 in self._skipped
+        are_names = kinds.count("text") > 1 and max(map(len, line.filled)) < 30
+        if set_apart and is_even and are_names and "value" not in kinds:
             return "table"
-        if "missing" in kinds and not is_prose:
-            return None
-        is_sentence = len(filled[0].split()) > 3 or len(filled[0]) > 30 or COMMENT.match(filled[0])
-        alone = len(filled) == 1 and len(cells) > 1
-        odd_place = (
-            count != len(cells)
-            or "text" in kinds
-            or (not cells[0] and 0 in self.layout.value_columns)
-        )
-        if (alone and (is_sentence or odd_place or set_apart)) or (
-            count != len(cells) and (is_prose or is_sentence or set_apart)
-        ):
-            return "note"
-        return "note" if is_sentence and (set_apart or is_prose) else None
+        return "note" if line.is_blank or self._is_note(line, is_even, set_apart) else None
 
-    def _check_widths(self, frame: pl.DataFrame, width: int) -> None:
+    def _is_note(self, line: Line, is_even: bool, set_apart: bool) -> bool:
+        opening, columns = line.filled[0], self.layout.value_columns
+        kinds = [line.kinds[j] for j in columns]
+        if re.match(NOTE_OPENING, opening):  # unless it is a whole row of data, like `*Peru, 3, 4`
+            fits = is_even and "value" in kinds and "text" not in kinds
+            return not fits or (len(line.cells) == 2 and bool(re.search("[:：]", opening)))
+        starts_wrong = 0 in columns and line.kinds[0] == "text"
+        if "value" in kinds or not columns:
+            return starts_wrong and not is_even and not re.match(SUMMARY_LABEL, opening)
+        if "missing" in kinds and not starts_wrong:
+            return False
+        # No values at all: a label with its values missing is data, and anything odder is not.
+        is_sentence = len(opening.split()) > 3 or len(opening) > 30 or line.is_comment
+        if len(line.filled) == 1 < len(line.cells):
+            return is_sentence or set_apart or not is_even or "text" in kinds
+        return sum([is_sentence, set_apart or starts_wrong, not is_even]) > 1
+
+    def _check_widths(self, frame: pl.DataFrame) -> None:
+        width = len(self.layout.names)
+        if (frame["cells"] == width).all():
+            return
         uneven = frame.select("line", "cells").filter(pl.col("cells") != width)
         # Among spaces, nothing shows which cell of a short row is the missing one.
-        refused = uneven.filter(
-            (pl.col("cells") > width) | (self.source.delimiter in CELL_PATTERNS)
-        )
-        if refused.height:
+        is_spaced = self.source.delimiter in CELL_PATTERNS
+        if (refused := uneven.filter((pl.col("cells") > width) | is_spaced)).height:
             line, count = refused.row(0)
             raise TableError(
-                f"Line {line} has {count} cells, and the table has {width} columns; put quotes round "
-                f"cells that hold the delimiter, set `delimiter` or `header_row`, or leave it out "
-                f"with `skip_line`.",
+                f"Line {line} has {count} cells, and the table has {width} columns; quote cells "
+                "that hold the delimiter, set `delimiter` or `header_row`, or use `skip_line`.",
                 line=line,
             )
-        self.short += uneven["line"].to_list()
+        self._short += uneven["line"].to_list()

@@ -20,26 +20,24 @@ MISSING_TEXT = [
 # Compared in lower case.
 MISSING_VALUE = sorted(
     {marker.lower() for marker in MISSING_TEXT}
-    | set(
-        [
-            "none",
-            "nil",
-            "nat",
-            "missing",
-            "n.a.",
-            ".",
-            "...",
-            "…",
-            "-",
-            "--",
-            "---",
-            "–",
-            "—",
-            "/",
-            "∞",
-            "-∞",
-        ]
-    )
+    | {
+        "none",
+        "nil",
+        "nat",
+        "missing",
+        "n.a.",
+        ".",
+        "...",
+        "…",
+        "-",
+        "--",
+        "---",
+        "–",
+        "—",
+        "/",
+        "∞",
+        "-∞",
+    }
     | {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "nan")}
 )
 

@@ -8,7 +8,9 @@ import polars as pl
 
 from app.core.arrays import Floats
 from app.core.table import date_label
+from app.tables.cells import tidy
 from app.tables.dates import ORDERS, read_dates
+from app.tables.draft import Draft
 from app.tables.grid import Grid
 from app.tables.numbers import Numbers, read_numbers
 from app.tables.options import DateOrder, DecimalMark, ReadOptions, choice, excerpt, question
@@ -23,13 +25,13 @@ class Conventions:
     grid: Grid
     options: ReadOptions
 
-    def decimal_mark(self, name: str, cells: pl.Series, numbers: Numbers) -> DecimalMark:
+    def decimal_mark(self, draft: Draft, numbers: Numbers) -> DecimalMark:
         if self.options.decimal:
             return self.options.decimal
         marks = numbers.marks
         if len(marks) == 1 or not numbers.ambiguous.any():
             return "," if marks == {","} else "."
-        row = int(numbers.ambiguous.argmax())
+        ((row, line),) = draft.first_of(numbers.ambiguous)
         if not marks:
             if POINT_CURRENCIES.intersection(numbers.units):
                 return "."
@@ -42,13 +44,13 @@ class Conventions:
                 return "."
         point, comma = (f"{values[row]:.15g}" for values in (numbers.point, numbers.comma))
         raise question(
-            f"`{name}` has {excerpt(cells[row])} on line {self.grid.lines[row]}, which is {point} "
+            f"`{draft.name}` has {excerpt(draft.cells[row])} on line {line}, which is {point} "
             f"with a decimal point and {comma} with a decimal comma; set `decimal` to `.` or `,`.",
             choice(f"It is {point}", decimal="."),
             choice(f"It is {comma}", decimal=","),
         )
 
-    def date_order(self, name: str, cells: pl.Series, readings: Floats) -> DateOrder:
+    def date_order(self, draft: Draft, readings: Floats) -> DateOrder:
         """`readings` has the column's values under each of `ORDERS`."""
         possible = _possible_orders(readings)
         given = self.options.date_order
@@ -60,11 +62,13 @@ class Conventions:
         if np.array_equal(first, last, equal_nan=True):
             return possible[0]
         differing = np.abs(first - last) > 0
-        row = int((differing if differing.any() else np.isnan(first) != np.isnan(last)).argmax())
+        ((row, line),) = draft.first_of(
+            differing if differing.any() else np.isnan(first) != np.isnan(last)
+        )
         days = {order: readings[ORDERS.index(order), row] for order in possible}
         shown = {o: "no date" if np.isnan(d) else date_label(d)[:10] for o, d in days.items()}
         raise question(
-            f"`{name}` has {excerpt(cells[row])} on line {self.grid.lines[row]}, which is "
+            f"`{draft.name}` has {excerpt(draft.cells[row])} on line {line}, which is "
             + " and ".join(f"{day} {ORDER_NAMES[order]}" for order, day in shown.items())
             + f"; set `date_order` to {' or '.join(f'`{order}`' for order in possible)}.",
             *(
@@ -76,7 +80,8 @@ class Conventions:
     @cached_property
     def _neighbours(self) -> list[pl.Series]:
         columns = map(self.grid.column, range(len(self.grid.names)))
-        return [cells.drop_nulls().head(NEIGHBOUR_ROWS).rechunk() for cells in columns]
+        heads = (cells.drop_nulls().head(NEIGHBOUR_ROWS).rechunk() for cells in columns)
+        return [tidy(own).drop_nulls() if own.dtype == pl.String else own for own in heads]
 
     @cached_property
     def _neighbour_marks(self) -> set[DecimalMark]:

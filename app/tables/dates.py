@@ -80,6 +80,11 @@ def from_compact(numbers: Floats) -> Floats:
     )
 
 
+def from_serial(numbers: Floats) -> Floats:
+    """A spreadsheet's day numbers, which end with the year 9999."""
+    return np.where((numbers > 0) & (numbers < 2_958_465), numbers - EXCEL_1970, np.nan)
+
+
 def _number(digits: pl.Series) -> Floats:
     return digits.str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0).to_numpy()
 
@@ -92,6 +97,8 @@ def _microseconds(parts: pl.DataFrame) -> Floats:
 
 def _calendar(text: str) -> list[float]:
     """The day under each of `ORDERS`. They agree unless the text leaves the order open."""
+    if len(text) == 10 and text[4] == text[7] == "-":
+        return [_day(*text.split("-", 2))] * 3
     text = _DECORATION.sub("", unicodedata.normalize("NFKC", text[:60]).lower())
     text = re.sub(r" ?[年月년월] ?", "-", text.rstrip("日일")).removesuffix("-")
     if match := _NUMERIC.fullmatch(text):

@@ -13,10 +13,12 @@ import numpy as np
 import polars as pl
 
 from app.core.arrays import Integers, Mask
-from app.tables.cells import tidy
 from app.tables.numbers import EITHER_WAY, LEADING_ZERO
+from app.tables.sources.base import KnownTypes
 
-MEMORY_BYTES = 200_000_000
+MEMORY_BYTES = 250_000_000
+
+Batches = Callable[[KnownTypes], Iterable[pl.DataFrame]]
 
 
 class Spilled(NamedTuple):
@@ -34,11 +36,12 @@ class Grid:
     lines: Integers = field(default_factory=lambda: np.zeros(0, dtype=int))
     pieces: list[list[pl.Series | Spilled]] = field(default_factory=list)
     kept: Mask | None = None
+    known: KnownTypes = field(default_factory=KnownTypes)
 
-    def fill(self, batches: Callable[[], Iterable[pl.DataFrame]], as_text: Collection[int]) -> None:
+    def fill(self, batches: Batches, as_text: Collection[int]) -> None:
         """Read again, keeping their text, if some columns turn out not to be numbers throughout."""
-        if mixed := self._read(batches(), as_text):
-            self._read(batches(), {*as_text, *mixed})
+        if mixed := self._read(batches, as_text):
+            self._read(batches, {*as_text, *mixed})
 
     def column(self, position: int) -> pl.Series:
         cells = pl.concat([self._load(piece) for piece in self.pieces[position]], rechunk=False)
@@ -49,31 +52,38 @@ class Grid:
         self.kept[rows] = False
         self.lines = self.lines[self.kept]
 
-    def _read(self, batches: Iterable[pl.DataFrame], as_text: Collection[int]) -> set[int]:
+    def _read(self, batches: Batches, as_text: Collection[int]) -> set[int]:
         self.scratch.truncate(0)
         self.pieces, lines, held = [], [self.lines[:0]], 0
         text, floats = set(as_text), set[int]()
-        for frame in batches:
+        known = self.known = KnownTypes()
+        for frame in batches(known):
             lines.append(frame.drop_in_place("line").to_numpy())
             self.pieces = self.pieces or [[] for _ in frame.columns]
-            numbers = frame.select(pl.all().cast(pl.Float64, strict=False))
+            untried = [
+                own.name for j, own in enumerate(frame) if j not in text or own.dtype != pl.String
+            ]
+            numbers = frame.with_columns(pl.col(untried).cast(pl.Float64, strict=False))
             for j, (cells, values) in enumerate(zip(frame, numbers, strict=True)):
-                if cells.dtype == pl.String and (j in text or not _plainly_numbers(cells, values)):
-                    values = tidy(cells)
-                    text.add(j)
-                elif cells.dtype == pl.String:
-                    floats.add(j)
-                held += int(values.estimated_size()) + 16 * len(values) * (
-                    values.dtype == pl.String
-                )
+                if cells.dtype == pl.String:
+                    kind = None if j in text else _plain_type(cells, values)
+                    (floats if kind else text).add(j)
+                    if kind:
+                        known.types[j] = kind
+                        known.with_na |= {j} if values.null_count() and "NA" in cells else set()
+                    else:
+                        values = cells
+                        known.types.pop(j, None)
+                # Text is held as views of the whole batch, so it weighs more than its length.
+                held += len(values) * (8 if values.dtype == pl.Float64 else 32)
                 self.pieces[j].append(values if held < MEMORY_BYTES else self._spill(values))
         self.lines = np.concatenate(lines)
         return text & floats
 
     def _spill(self, cells: pl.Series) -> Spilled:
-        buffer = io.BytesIO()
-        cells.to_frame().write_ipc_stream(buffer)
-        return Spilled(self.scratch.seek(0, io.SEEK_END), self.scratch.write(buffer.getbuffer()))
+        start = self.scratch.seek(0, io.SEEK_END)
+        cells.to_frame().write_ipc_stream(self.scratch)
+        return Spilled(start, self.scratch.seek(0, io.SEEK_END) - start)
 
     def _load(self, piece: pl.Series | Spilled) -> pl.Series:
         if isinstance(piece, pl.Series):
@@ -82,15 +92,16 @@ class Grid:
         return pl.read_ipc_stream(self.scratch.read(piece.size)).to_series()
 
 
-def _plainly_numbers(cells: pl.Series, values: pl.Series) -> bool:
-    """Whether every cell has one reading, so that its text is not needed."""
-    if values.null_count() != cells.null_count():
-        return False
+def _plain_type(cells: pl.Series, values: pl.Series) -> type[pl.Float64] | type[pl.Int64] | None:
+    """The type to parse, if every cell is a number with one reading, so its text is not needed."""
+    unparsed = cells.filter(values.is_null()).drop_nulls()
+    if not unparsed.is_in(["", "NA"]).all() or (len(unparsed) and not values.count()):
+        return None
     sample = values.head(64).to_numpy()
     with np.errstate(all="ignore"):
         if (np.abs(sample * 1000 - np.round(sample * 1000)) > 1e-6).any():
-            return True  # a fourth decimal rules out both codes and thousands
-    if cells.str.contains(LEADING_ZERO).any():
-        return False
-    with_point = cells.filter(cells.str.contains(".", literal=True))
-    return with_point.is_empty() or not with_point.str.contains(EITHER_WAY).all()
+            return pl.Float64  # a fourth decimal rules out both codes and thousands
+    fractions = cells.filter(cells.str.contains("[.eE]"))
+    if fractions.is_empty():
+        return None if cells.str.contains(LEADING_ZERO).any() else pl.Int64
+    return None if fractions.str.contains(EITHER_WAY).all() else pl.Float64

@@ -8,8 +8,8 @@ from app.tables.options import Receipt, excerpt, name_lines
 
 UNIT = re.compile(
     r"[(\[（].*[)\]）]|.{0,8}[/%°℃µμΩ$€£¥²³].{0,8}|[munpkcMG]?(m|g|s|L|l|V|A|W|Hz|Pa|N|J|mol|M)[23]?"
-    r"|(?i:sec|min|hr?|hours?|d|days?|yrs?|years?|months?|seconds|minutes|deg ?[cf]?|rad|ppm|ppb|rpm"
-    r"|bar|psi|atm|lbs?|ft|in|mph|kwh|db|usd|eur|gbp|a\.?u\.?|od|counts?|cps|pcs|units?|percent|-+"
+    r"|(?i:sec|min|hr?|hours?|d|days?|yrs?|years?|months?|seconds|minutes|deg ?[cf]?|rad|ppm"
+    r"|ppb|rpm|bar|psi|atm|lbs?|ft|in|mph|kwh|db|usd|eur|gbp|a\.?u\.?|od|counts?|cps|pcs|units?|percent|-+"
     r"|[ymd\-:h ]{8,})|[KCF]|[万亿千]?[元人吨米]"
 )
 
@@ -46,20 +46,24 @@ def column_names(
                 names[j] = (f"{name} {extra}" if is_below else f"{extra} {name}").strip()
             elif not name and (is_below or j in values or j == 0):
                 names[j] = extra
-    unused = [cell for i, row in enumerate(rows) if i != main for cell in row if cell]
+    unused = list({cell: 0 for i, row in enumerate(rows) if i != main for cell in row if cell})
     receipt.add(
         "header_rows",
         f"The header takes {name_lines(lines)}. Names come from line {lines[main]}, and the rest "
-        f"({', '.join(map(excerpt, list(dict.fromkeys(unused))[:8]))}) only fills gaps and tells repeats apart.",
+        f"({', '.join(map(excerpt, unused[:8]))}) only fills gaps and tells repeats apart.",
     )
     return names
 
 
 def _qualifies(row: list[str], above: list[str]) -> bool:
     """Whether a row says something about the names above it, and so is not the names."""
-    if sum(kind_of(cell) == "value" for cell in row) > sum(map(bool, row)) / 2:
-        return True
     names = [cell for cell in above if cell]
+    if not "".join(row).strip("-–—"):
+        return True
+    if sum(kind_of(cell) == "value" for cell in row) > sum(map(bool, row)) / 2:
+        return len(names) > 1
+    if 2 * sum(cell[:1] in "([（" for cell in row if cell) >= sum(map(bool, row)):
+        return True
     return (
         is_units_row(row)
         and len(names) >= sum(map(bool, row)) - 2

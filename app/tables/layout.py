@@ -1,27 +1,21 @@
-"""Find, in a file's first rows, where the table starts and which rows are its header."""
+"""Find, in a file's first rows, which are the header and where the data starts."""
 
-import re
-import statistics
-from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate
 
 from app.errors import TableError
-from app.tables.cells import Kind, kind_of, tidy_name
 from app.tables.headers import column_names, is_units_row
+from app.tables.lines import COMMENT, Line, Shape
 from app.tables.options import Receipt, choice, name_lines
 from app.tables.sources.base import Row
 
 MOST_HEADER_ROWS = 3
-PROFILE_CELLS = 40_000  # a wide table needs fewer rows to show its shape
-COMMENT = re.compile(r"(#+|%|//)(?!N/A|DIV/|VALUE|REF|NAME|NUM|NULL)\s*")
-RULE = re.compile(r"[-=_+|: ]{3,}|```\w*")
+PROFILE_CELLS = 4_000  # a wide table needs fewer rows to show its shape
 
 
 @dataclass
 class Layout:
-    """`value_columns` are those that held numbers or dates in the first rows."""
+    """`value_columns` held numbers or dates in the first rows. `header` is its top row."""
 
     names: list[str]
     first_line: int
@@ -29,229 +23,157 @@ class Layout:
     header: list[str]
 
 
-@dataclass
-class Line:
-    row: Row
-
-    @cached_property
-    def cells(self) -> list[str]:
-        return [tidy_name(cell) for cell in self.row.cells]
-
-    @cached_property
-    def kinds(self) -> list[Kind]:
-        return [kind_of(cell) for cell in self.cells]
-
-    @cached_property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
-
-    @property
-    def is_comment(self) -> bool:
-        return bool(COMMENT.match(self.filled[0]))
-
-    def count(self, kind: Kind, columns: list[int]) -> int:
-        return sum(self.kinds[j] == kind for j in columns if j < len(self.kinds))
-
-
 def find_layout(head: list[Row], header_row: int | None, spaced: bool, receipt: Receipt) -> Layout:
-    most = max(PROFILE_CELLS // max((len(row.cells) for row in head), default=1), 12)
-    start = max((header_row or 1) - 1, 0)
-    lines = [Line(row) for row in head if row.line > start][:most]
-    lines = [own for own in lines if not all(RULE.fullmatch(cell) for cell in own.filled)]
-    if not lines or (header_row and lines[0].row.line != header_row):
-        if header_row:
-            raise TableError(f"header_row: line {header_row} is empty, or too far down the file.")
+    lines = [Line(row) for row in head if row.line >= (header_row or 0)]
+    cells_so_far = accumulate(len(line.row.cells) for line in lines)
+    lines = lines[: sum(count < PROFILE_CELLS for count in cells_so_far) + 12]
+    lines = [line for line in lines if not line.is_blank]
+    if header_row and (not lines or lines[0].number != header_row):
+        raise TableError(f"header_row: line {header_row} is empty, or too far down the file.")
+    if not lines:
         raise TableError("The file is empty; send a table with a header row.")
-    finder = _Finder(lines)
+    shape = Shape(lines)
     if header_row is None:
-        header, first = finder.find()
+        header, body = HeaderFinder(lines, shape).find()
+        _note_doubts(header, body, shape, receipt)
     else:
-        header = lines[: header_row > 0]
-        if (
-            header
-            and lines[1:]
-            and not lines[1].count("value", finder.values)
-            and is_units_row(lines[1].cells)
-        ):
-            header = lines[:2]
-        first = len(header)
+        has_units = len(lines) > 1 and not shape.values(lines[1]) and is_units_row(lines[1].cells)
+        size = 1 + has_units if header_row else 0
+        header, body = lines[:size], lines[size:]
 
-    body = [own.cells for own in lines[first:]]
-    width = statistics.mode(len(own.cells) for own in finder.data or lines[first:] or header)
-    rows = [_header_cells(own, width, spaced, body) for own in header]
-    first_line = lines[first].row.line if body else lines[-1].row.line + 1
-    used = {own.row.line for own in header}
-    if skipped := [
-        r.line
-        for r in head
-        if r.line < first_line and r.line not in used and any(map(str.strip, r.cells))
-    ]:
-        receipt.add(
-            "skipped_above",
-            f"Skipped {name_lines(skipped)} above the data; set `header_row` to change that.",
-        )
-    if header_row is None and not header:
-        fix = choice(f"Use line {first_line} as the header", header_row=first_line)
+    first_line = body[0].number if body else lines[-1].number + 1
+    used = [line.number for line in header]
+    above = (row for row in head if row.line < first_line and row.line not in used)
+    if skipped := [row.line for row in above if any(map(str.strip, row.cells))]:
+        message = f"Skipped {name_lines(skipped)} above the data; set `header_row` to change that."
+        receipt.add("skipped_above", message)
+    rows = [_header_cells(line, shape.width, body, spaced) for line in header]
+    names = column_names(rows, used, shape.value_columns, receipt) if rows else [""] * shape.width
+    values = [j for j in shape.value_columns if j < len(names)]
+    return Layout(names, first_line, values, rows[0] if rows else [])
+
+
+def _note_doubts(header: list[Line], body: list[Line], shape: Shape, receipt: Receipt) -> None:
+    if not header:
+        fix = choice(f"Use line {body[0].number} as the header", header_row=body[0].number)
         receipt.add("no_header", "The first row looks like data, so the columns are numbered.", fix)
-    elif (
-        header_row is None
-        and len(header) == 1
-        and header[0].count("value", finder.values) > header[0].count("text", finder.values)
-    ):
-        message = f"Line {header[0].row.line} is read as the header, though it holds numbers."
+    elif len(header) == 1 and shape.is_data(header[0]):
+        message = f"Line {header[0].number} is read as the header, though it holds numbers."
         receipt.add("numeric_header", message, choice("There is no header", header_row=0))
-    names = column_names(rows, sorted(used), finder.values, receipt) if rows else [""] * width
-    return Layout(
-        names, first_line, [j for j in finder.values if j < len(names)], rows[0] if rows else []
-    )
 
 
-def _header_cells(line: Line, width: int, spaced: bool, body: list[list[str]]) -> list[str]:
-    cells = list(line.cells)
-    if marker := COMMENT.match(cells[0]):
-        if marker.end() == len(cells[0]) and len(cells) > width:
-            del cells[0]
-        elif (
-            marker[0].endswith(" ")
-            and marker[1] != "%"
-            and not cells[0][marker.end() :].startswith("of ")
-        ):
-            cells[0] = cells[0][marker.end() :]
-    labels = [row[0] for row in body]
-    if spaced and len(cells) == width - 1 and len(set(labels)) == len(labels):
-        cells.insert(0, "")  # R and pandas print no name over their row labels
-    return cells
+def _header_cells(line: Line, width: int, body: list[Line], spaced: bool) -> list[str]:
+    first, *others = line.cells
+    marker = COMMENT.match(first)
+    is_prefix = first.endswith(":") or (marker and marker[0] == first)
+    if is_prefix and len(others) == width:  # `# x y`, or `Data: x y`
+        return others
+    if marker and marker[0] == "# " and not first.startswith("# of "):
+        return [first[2:], *others]
+    labels = [row.cells[0] for row in body]
+    if spaced and len(line.cells) == width - 1 and len(set(labels)) == len(labels):
+        return ["", *line.cells]  # R and pandas print no name over their row labels
+    return line.cells
 
 
-class _Finder:
-    def __init__(self, lines: list[Line]) -> None:
-        self.lines = lines
-        # The table proper is the shape of row that holds the most values.
-        weights: Counter[int] = Counter()
-        for own in lines:
-            weights[len(own.cells)] += own.kinds.count("value") * (
-                not own.is_comment or len(lines) < 3
+@dataclass
+class HeaderFinder:
+    lines: list[Line]
+    shape: Shape
+
+    def find(self) -> tuple[list[Line], list[Line]]:
+        """The header's rows, and the rows after them."""
+        lines, shape = self.lines, self.shape
+        if not shape.value_columns:
+            first = next(
+                i for i, own in enumerate(lines) if len(own.filled) >= shape.usually_filled
             )
-        width = max(weights, key=lambda w: (weights[w], w))
-        self.data = [own for own in lines if len(own.cells) == width and "value" in own.kinds]
-        kinds = [Counter(column) for column in zip(*(own.kinds for own in self.data), strict=True)]
-        self.values = [j for j, own in enumerate(kinds) if own["value"] >= max(own["text"], 1)]
-        self.breadth = statistics.median_high(len(own.filled) for own in self.data or lines)
-
-    def find(self) -> tuple[list[Line], int]:
-        """The header's rows, and the position of the first row after them."""
-        lines = self.lines
-        if not self.values:
-            first = next(i for i, own in enumerate(lines) if len(own.filled) >= self.breadth)
-            return [lines[first]], first + 1
+            return [lines[first]], lines[first + 1 :]
         first = self._first_data_row()
-        above = self._header_above(first)
-        if self._is_numeric_header(first, above):
-            return [*above[1 - MOST_HEADER_ROWS :], lines[first]], first + 1
-        if above:  # rows between the header and the first value are data with gaps, or notes
-            return above, lines.index(above[-1]) + 1
-        return [], first
+        header = self._header_above(first)
+        if self._is_numeric_header(first, header):
+            header = [*header[1 - MOST_HEADER_ROWS :], lines[first]]
+        elif header and self._is_units(after := lines[lines.index(header[-1]) + 1]):
+            header.append(after)
+        # Rows between the header and the first value are data with gaps, or notes.
+        return header, lines[lines.index(header[-1]) + 1 if header else first :]
 
-    def _is_data(self, line: Line) -> bool:
-        values, texts = line.count("value", self.values), line.count("text", self.values)
-        is_remark = (
-            line.is_comment
-            and line.kinds[0] == "text"
-            and (0 in self.values or line.filled[0][1:2] == " ")
-        )
-        return values > texts and not is_remark
-
-    def _is_heading(self, line: Line) -> bool:
-        """Text where the values belong, and enough of it to name columns."""
-        if self._is_data(line) or not line.count("text", self.values):
-            return False
-        return (
-            len(line.filled) > 1 or self.breadth == 1 or (self.breadth == 2 and not line.cells[0])
-        )
+    def _is_units(self, line: Line) -> bool:
+        """Dashes for "no unit" read as missing values, and so make no heading."""
+        return set(line.filled) <= {"-", "--", "–", "—"}
 
     def _first_data_row(self) -> int:
-        """Rows of `name, value` above the header look like data too, so a later heading can win."""
-        lines = self.lines
-        data = [i for i, own in enumerate(lines) if self._is_data(own)] or [len(lines) - 1]
+        """Settings such as `Gain, 10` look like data too, so a later heading can overrule them."""
+        lines, shape = self.lines, self.shape
+        data = [i for i, line in enumerate(lines) if shape.is_data(line)] or [len(lines) - 1]
         first = data[0]
-        for i, line in enumerate(lines):
-            if i < first or i > data[-1] or not self._is_heading(line):
-                continue
-            earlier = [lines[k] for k in data if first <= k < i]
-            before = sum(own.count("value", self.values) for own in earlier)
-            after = sum(lines[k].count("value", self.values) for k in data if k > i)
-            own_header = self._header_above(first)
-            wider = len(line.filled) > max(
-                (len(own.filled) for own in earlier + own_header), default=0
-            )
-            set_apart = line.row.line > lines[i - 1].row.line + 1 or len(lines[i - 1].filled) == 1
-            all_text = line.count("text", self.values) == len(self.values)
-            like_settings = all(len(own.filled) <= 2 and own.kinds[0] == "text" for own in earlier)
-            if wider or (
-                all_text
-                and like_settings
-                and after >= before
-                and (set_apart or not own_header or 0 in self.values)
-            ):
+        for i in range(first, data[-1]):
+            if shape.is_heading(lines[i]) and self._overrules(i, first, data):
                 first = next(k for k in data if k > i)
         return first
 
+    def _overrules(self, heading: int, first: int, data: list[int]) -> bool:
+        lines, shape = self.lines, self.shape
+        line, previous = lines[heading], lines[heading - 1]
+        earlier = [lines[i] for i in data if first <= i < heading]
+        their_header = self._header_above(first)
+        if all(len(own.filled) < len(line.filled) for own in earlier + their_header):
+            return True
+        if all(len(own.cells) != shape.width for own in earlier):
+            return True
+        like_settings = all(len(own.filled) <= 2 and own.kinds[0] == "text" for own in earlier)
+        names_all = shape.misplaced_text(line) == len(shape.value_columns)
+        more_follow = sum(i > heading for i in data) >= len(earlier)
+        set_apart = line.number > previous.number + 1 or len(previous.filled) == 1
+        # Among rows of `name, number`, a lone `name, text` may be only a stray cell.
+        is_no_stray = set_apart or not their_header or 0 in shape.value_columns
+        return like_settings and names_all and more_follow and is_no_stray
+
     def _header_above(self, first: int) -> list[Line]:
-        """The nearest heading, with those directly over it."""
-        lines = self.lines
-        last = next((i for i in reversed(range(first)) if self._is_heading(lines[i])), None)
-        if last is None:
+        """The nearest heading, with the rows directly over it that belong to it."""
+        lines, shape = self.lines, self.shape
+        last = next((i for i in reversed(range(first)) if shape.is_heading(lines[i])), None)
+        if last is None or self._is_prose_comment(lines[last]):
             return []
+        while last and self._is_data_with_strays(last):
+            last -= 1
         block = [lines[last]]
         for line in reversed(lines[max(last + 1 - MOST_HEADER_ROWS, 0) : last]):
-            is_group = len(line.filled) > 1 or not line.cells[0]
-            if (
-                line.row.line != block[0].row.line - 1
-                or line.is_comment
-                or not is_group
-                or self._is_data(line)
-            ):
+            is_title = len(line.filled) == 1 and bool(line.cells[0])
+            is_apart = (
+                line.number < block[0].number - 1 or len(line.cells) < len(block[0].cells) - 2
+            )
+            if is_title or is_apart or line.is_comment or shape.is_data(line):
                 break
             block.insert(0, line)
-        if block[-1].is_comment and len(block[-1].filled) - (block[-1].filled[0] in "#%") > len(
-            self.data[0].cells
-        ):
-            return []  # a comment that happens to hold delimiters
-        return block if not block[-1].is_comment or len(block[-1].filled) >= self.breadth else []
+        return block
+
+    def _is_prose_comment(self, line: Line) -> bool:
+        words = len(line.filled) - (line.filled[0] in "#%" and len(line.cells) > self.shape.width)
+        return line.is_comment and not self.shape.usually_filled <= words <= self.shape.width
+
+    def _is_data_with_strays(self, position: int) -> bool:
+        """Whether a row like `A, pending` is data, because a whole header stands right above it."""
+        shape, (above, line, *below) = self.shape, self.lines[position - 1 : position + 20]
+        is_whole = len(set(above.filled)) == len(above.filled) >= len(line.filled)
+        if not (is_whole and shape.is_heading(above) and above.number == line.number - 1):
+            return False
+        if shape.values(line):
+            return not line.is_years
+        if shape.misplaced_text(line) > 1 or is_units_row(line.cells):
+            return False
+        seen_again = any(set(line.filled) & set(own.filled) for own in below)
+        same_length = all(len(own.cells[0]) == len(line.cells[0]) for own in below)
+        return seen_again or same_length or len(line.filled) > 2
 
     def _is_numeric_header(self, position: int, above: list[Line]) -> bool:
-        """Years, hours or wavelengths as names: in even steps, unlike the rows under them."""
-        line, below = self.lines[position], self.lines[position + 1 : position + 4]
-        if not below or (above and len(above[-1].filled) >= len(line.filled) and line.cells[0]):
+        """Years, hours or wavelengths as names, unlike the rows under them."""
+        line, *below = self.lines[position : position + 4]
+        if not below:
             return False
-        if not above and line.count("text", self.values):
-            return True
-        steps, years = _even_steps(line), _years(line)
-        labels = [j for j in range(len(line.cells)) if j not in self.values]
-        if above:
-            return years and not _years(below[0]) and not line.count("text", labels[:1])
-        named = bool(labels) or line.cells[0] in {"", "0"}
-        return (years and not _years(below[0])) or (
-            steps and named and not any(map(_even_steps, below))
-        )
-
-
-def _numbers(line: Line) -> list[float]:
-    values = [cell for cell, kind in zip(line.cells, line.kinds, strict=True) if kind == "value"]
-    return (
-        [float(cell) for cell in values]
-        if all(re.fullmatch(r"\d+(\.\d+)?", v) for v in values)
-        else []
-    )
-
-
-def _even_steps(line: Line) -> bool:
-    steps = {round(b - a, 6) for a, b in pairwise(_numbers(line))}
-    return len(_numbers(line)) > 2 and len(steps) == 1 and steps.pop() > 0
-
-
-def _years(line: Line) -> bool:
-    numbers = _numbers(line)
-    return len(numbers) > 1 and all(
-        1900 <= number <= 2100 and number % 1 == 0 for number in numbers
-    )
+        is_years = line.is_years and not below[0].is_years
+        if above:  # then only as a last row of the header, which leaves the labels blank
+            return is_years and (len(above[-1].filled) < len(line.filled) or not line.cells[0])
+        has_labels = len(self.shape.value_columns) < len(line.cells) or line.cells[0] in {"", "0"}
+        is_scale = has_labels and line.rises_evenly and not any(own.rises_evenly for own in below)
+        return is_years or is_scale or bool(self.shape.misplaced_text(line))

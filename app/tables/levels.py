@@ -5,6 +5,7 @@ import polars as pl
 
 from app.core.table import Column, ColumnSummary
 from app.tables.cells import MISSING_TEXT
+from app.tables.distinct import Distinct
 from app.tables.options import Receipt, choice, excerpt
 
 SHORT_CODE = r"^[A-Z][A-Z0-9]{1,4}$"
@@ -31,14 +32,15 @@ WORDS_NOT_CODES = [
 
 
 def level_keys(spellings: pl.Series) -> pl.Series:
-    """Spellings with the same key differ only in case, spacing or the form of their characters."""
+    """Spellings with the same key differ only in case, spacing, a final stop or character forms."""
     narrow = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
     folded = spellings.str.normalize("NFC").str.replace_many(narrow).str.to_lowercase()
-    return folded.str.replace_all(r"\s", "")
+    return folded.str.replace_all(r"\s", "").str.replace(r"(\p{L})\.$", "$1")
 
 
-def category(name: str, cells: pl.Series, verbatim: bool, receipt: Receipt) -> Column:
-    counts = cells.drop_nulls().alias("spelling").value_counts()
+def category(name: str, text: Distinct, verbatim: bool, receipt: Receipt) -> Column:
+    counts = pl.DataFrame({"spelling": text.cells, "count": text.counts}).drop_nulls()
+    counts = counts.group_by("spelling").sum()
     counts = counts.sort("count", "spelling", descending=[True, False])
     if verbatim:
         counts = counts.with_columns(level="spelling")
@@ -46,18 +48,21 @@ def category(name: str, cells: pl.Series, verbatim: bool, receipt: Receipt) -> C
         counts = _merge_spellings(name, _without_missing(name, counts, receipt), receipt)
     levels = counts["level"].unique().sort()
     places = counts["level"].cast(pl.Enum(levels)).to_physical()
-    codes = cells.replace_strict(counts["spelling"], places, default=-1, return_dtype=pl.Int32)
-    values = codes.fill_null(-1).to_numpy()
-    commonest = np.argsort(-np.bincount(values[values >= 0]), kind="stable")[:5]
+    codes = text.cells.replace_strict(counts["spelling"], places, default=-1, return_dtype=pl.Int32)
+    places_of_cells = codes.fill_null(-1).to_numpy()
+    known = places_of_cells >= 0
+    commonest = np.argsort(-np.bincount(places_of_cells[known], text.counts[known]), kind="stable")[
+        :5
+    ]
     summary = ColumnSummary(
         name=name,
         type="category",
-        missing=int((values < 0).sum()),
+        missing=int(text.counts[~known].sum()),
         n_levels=len(levels),
         common_levels=[level[:80] for level in levels.gather(commonest)],
         mean_length=levels.str.len_chars().sum() / max(len(levels), 1),
     )
-    return Column(summary, values, levels.to_list)
+    return Column(summary, places_of_cells[text.index], levels.to_list)
 
 
 def _without_missing(name: str, counts: pl.DataFrame, receipt: Receipt) -> pl.DataFrame:
@@ -74,7 +79,7 @@ def _without_missing(name: str, counts: pl.DataFrame, receipt: Receipt) -> pl.Da
 
 
 def _are_codes(counts: pl.DataFrame) -> bool:
-    spellings = counts["spelling"]
+    spellings = counts["spelling"].str.normalize("NFKC").str.strip_suffix(".")
     coded = counts["count"].filter(spellings.str.contains(SHORT_CODE)).sum()
     are_short = spellings.str.to_uppercase().str.contains(SHORT_CODE).sum() >= 0.75 * len(spellings)
     are_words = spellings.str.to_uppercase().is_in(WORDS_NOT_CODES).all()

@@ -19,7 +19,8 @@ _CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|kr\.?|Rs\.?|zł|元"
 _DRESSED = (
     rf"^(?P<lead>[(+\- ]*)(?P<before>{_CURRENCY})?(?P<inner>[(+\- ]*)"
     r"(?P<body>[0-9][0-9.,' ]*?|[.,][0-9]+)(?P<exponent>[eE][+-]?[0-9]+|[dD][+-][0-9]+)?"
-    rf"(?P<trail>[\-)]?) *(?P<after>[%‰]|{_CURRENCY}|(?: [\p{{L}}°]|[\p{{Ll}}°℃])[\p{{L}}/²³·]{{0,9}}"
+    rf"(?P<trail>[\-)]?) *(?P<after>[%‰]|{_CURRENCY}"
+    rf"|(?: [\p{{L}}°]|[\p{{Ll}}°℃])[\p{{L}}/²³·]{{0,9}}"
     r"|\p{L}{2,4})? *(?P<close>\)?)$"
 )
 _GROUPED = (
@@ -116,11 +117,12 @@ def _unusual_units(units: pl.Series, numbers: Numbers) -> Mask:
     if marked.is_empty():
         return np.zeros(len(units), dtype=bool)
     usual, count = marked.row(-1)
-    share, is_bare = count / counts["count"].sum(), (units == "").to_numpy()
+    share = count / counts["count"].sum()
+    is_bare: Mask = (units == "").to_numpy()
     fits: Mask = (units == usual).to_numpy()
     if pl.Series([usual]).str.contains(f"^(?:{_CURRENCY})$").item():
         return ~(fits | is_bare)
     if usual in {"%", "‰"}:  # beside 5%, a bare 0.04 is a fraction, but a bare 4 could be either
-        fractions = is_bare & (np.abs(numbers.under(".")) < 1)
+        fractions: Mask = is_bare & (np.abs(numbers.under(".")) < 1)
         return ~(fits | fractions) if share > 0.5 or (fractions == is_bare).all() else ~is_bare
     return ~(fits | is_bare) if share >= 0.8 else ~is_bare

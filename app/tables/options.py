@@ -1,6 +1,5 @@
 """What a user can tell the reader, and the receipt of what it decided by itself."""
 
-import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -42,7 +41,7 @@ class ReadOptions(Strict):
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
-            return name and "a".encode(name) and codecs.lookup(name).name
+            return name if name and "a".encode(name) else None
         except LookupError:
             raise ValueError("should be an encoding such as utf-8, gbk or cp1252") from None
 

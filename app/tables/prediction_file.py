@@ -66,13 +66,12 @@ def _model_columns(
         untyped = ReadOptions(
             **options.model_dump(exclude={"category", "number", "date", "verbatim"}) | as_type
         )
-        reader = ColumnReader(grid, untyped, Receipt())
-        column = reader.read(place)
+        column, unreadable[own.name] = ColumnReader(grid, untyped, Receipt()).read(place)
         if own.type == "category":
             matched = match_levels(column.levels, own, model)
             levels = category_column(own.name, [*matched.values(), None])
             column = Column(levels.summary, levels.values[column.values], levels.load_levels)
-        columns[own.name], unreadable[own.name] = column, reader.stray
+        columns[own.name] = column
     return columns, unreadable
 
 

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from app.tables.layout import Layout, find_layout
 from app.tables.options import ReadOptions, Receipt, StoredTable
 from app.tables.sources import open_source
 from app.tables.sources.dialect import CELL_PATTERNS
-from app.tables.storage import write_table
+from app.tables.storage import force_to_disk, write_table
 from app.tables.totals import drop_totals
 
 TYPE_OPTIONS = ("category", "number", "date", "verbatim")
@@ -26,10 +27,13 @@ TYPE_OPTIONS = ("category", "number", "date", "verbatim")
 def store_table(path: Path, options: ReadOptions, max_columns: int) -> StoredTable:
     """Write the typed columns of the file at `path` into its folder."""
     receipt = Receipt()
-    with read_grid(path, options, max_columns, receipt) as grid:
-        _check_named_columns(grid, options)
-        reader = ColumnReader(grid, options, receipt)
-        n_rows, columns = write_table(path.parent, map(reader.read, range(len(grid.names))))
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(force_to_disk, path)  # early, so that storing need not wait for it
+        with read_grid(path, options, max_columns, receipt) as grid:
+            _check_named_columns(grid, options)
+            reader = ColumnReader(grid, options, receipt)
+            typed = (reader.read(position)[0] for position in range(len(grid.names)))
+            n_rows, columns = write_table(path.parent, typed)
     return StoredTable(n_rows=n_rows, columns=columns, notes=receipt.notes)
 
 
@@ -38,9 +42,12 @@ def read_grid(
     path: Path, options: ReadOptions, max_columns: int, receipt: Receipt, as_text: bool = False
 ) -> Iterator[Grid]:
     """With `as_text`, every cell keeps its spelling."""
-    with tempfile.TemporaryFile(dir=path.parent) as scratch:
+    with (
+        tempfile.TemporaryDirectory(dir=path.parent) as folder,
+        Path(folder, "spill").open("w+b", buffering=0) as spill,
+    ):
         try:
-            source = open_source(path, options, receipt)
+            source = open_source(path, Path(folder), options, receipt)
             head = source.head()
             width = len(source.names or max((row.cells for row in head), key=len, default=[]))
             if width > max_columns:
@@ -52,10 +59,12 @@ def read_grid(
                 layout = find_layout(
                     head, options.header_row, source.delimiter in CELL_PATTERNS, receipt
                 )
-            body, grid = Body(source, layout, options), Grid(scratch, source.delimiter)
+            body, grid = Body(source, layout, options), Grid(spill, source.delimiter)
             names = distinct_names(layout.names, list(range(1, len(layout.names) + 1)), Receipt())
             spelled = {*options.category, *options.verbatim}
             grid.fill(body.batches, {j for j, n in enumerate(names) if as_text or n in spelled})
+        except UnicodeError:
+            raise TableError("The file is not all in one encoding; set `encoding`.") from None
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as fault:
             raise TableError(f"The file is damaged: {str(fault).splitlines()[0]}") from None
         if not len(grid.lines):
@@ -68,13 +77,20 @@ def read_grid(
 
 def _name_columns(grid: Grid, header: list[str], receipt: Receipt) -> None:
     """Columns with neither a name nor a value are dropped."""
-    kept = [j for j, name in enumerate(header) if name or grid.column(j).count()]
+    kept = [j for j, name in enumerate(header) if name or _has_values(grid.column(j))]
     if dropped := len(header) - len(kept):
         receipt.add(
             "skipped_columns", f"Skipped {dropped:,} of the columns, with no name or values."
         )
     grid.pieces = [grid.pieces[j] for j in kept]
     grid.names = distinct_names([header[j] for j in kept], [j + 1 for j in kept], receipt)
+    for j, name in zip(kept, grid.names, strict=True):
+        if j in grid.known.with_na:
+            receipt.about(name, "missing_markers", "read as missing: `NA`.")
+
+
+def _has_values(cells: pl.Series) -> bool:
+    return cells.str.contains(r"\S").any() if cells.dtype == pl.String else bool(cells.count())
 
 
 def _check_named_columns(grid: Grid, options: ReadOptions) -> None:

@@ -8,6 +8,7 @@ column N. `twins.npy` exists if the table has copied rows.
 import json
 import os
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -20,22 +21,31 @@ from app.core.twins import find_twins
 def write_table(folder: Path, columns: Iterable[Column]) -> tuple[int, list[ColumnSummary]]:
     """Store columns one at a time, and return the number of rows and their summaries."""
     summaries, n_rows = [], 0
-    with (folder / "columns.bin").open("wb") as file:
+    with (folder / "columns.bin").open("wb") as file, ThreadPoolExecutor(1) as thread:
+        writing = thread.submit(file.write, b"")
         for position, column in enumerate(columns):
-            n_rows = len(column.values)
-            column.values.astype(_dtype(column.summary), copy=False).tofile(file)
-            file.write(bytes(-file.tell() % 8))
+            values = np.ascontiguousarray(column.values, _dtype(column.summary))
+            writing.result()  # so that only one column waits in memory while the next is made
+            writing = thread.submit(file.writelines, [values.data, bytes(-values.nbytes % 8)])
             if column.type == "category":
                 (folder / f"levels-{position}.json").write_text(json.dumps(column.levels))
             summaries.append(column.summary)
-    stored = open_table(folder, n_rows, summaries)
-    twins = find_twins([column.values for column in stored.columns.values()])
-    if twins is not None:
-        np.save(folder / "twins.npy", twins)
-    for path in folder.iterdir():
-        with path.open("r+b") as written:
-            os.fsync(written.fileno())
+            n_rows = len(values)
+        writing.result()
+        file.flush()
+        written = [path for path in folder.iterdir() if path.is_file()]
+        forcing = thread.map(force_to_disk, written)
+        stored = open_table(folder, n_rows, summaries)
+        if (twins := find_twins([own.values for own in stored.columns.values()])) is not None:
+            np.save(folder / "twins.npy", twins)
+            force_to_disk(folder / "twins.npy")
+        list(forcing)
     return n_rows, summaries
+
+
+def force_to_disk(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def open_table(folder: Path, n_rows: int, summaries: Sequence[ColumnSummary]) -> Table:

@@ -6,13 +6,15 @@ import numpy as np
 import polars as pl
 
 from app.core.arrays import Floats
+from app.tables.cells import tidy
 from app.tables.grid import Grid
 from app.tables.numbers import read_numbers
 from app.tables.options import Receipt, choice, name_lines
 
 SUMMARY_LABEL = (
     r"(?i)^\W*((.{0,40} )?(grand |sub[- ]?)?(totals?|totale|sum|summe|gesamt|insgesamt|overall)\b"
-    r"|(mean|average|avg|mittelwert|median|min|max|minimum|maximum|count|sd|stdev|std\.? ?dev\.?)\W*$"
+    r"|(mean|average|avg|mittelwert|median|min|max|minimum|maximum|count|sd|stdev"
+    r"|std\.? ?dev\.?)\W*$"
     r"|[合总總小共] *[计計]|平 *均|合계|합계|итого)"
 )
 LABEL_COLUMNS = 3
@@ -59,18 +61,22 @@ def drop_totals(grid: Grid, keep: list[int], receipt: Receipt) -> None:
 
 
 def _candidates(grid: Grid) -> tuple[list[int], set[int], list[int]]:
-    """Labelled rows; those whose label is among numbers; and the last row if only it has no label."""
+    """Labelled rows; those whose label is among numbers; and the last, if only it has none."""
     labelled: set[int] = set()
     among_values: set[int] = set()
     last = []
     for j in {*range(min(LABEL_COLUMNS, len(grid.pieces))), len(grid.pieces) - 1}:
         cells = grid.column(j)
-        if j == 0 and cells.null_count() == 1 and cells[-1] is None:
+        if j == 0 and cells[-1] in {None, ""} and cells.null_count() <= 1:
             last = [len(cells) - 1]
-        if cells.dtype == pl.String:
-            rows = cells.str.contains(SUMMARY_LABEL).arg_true().to_list()
+        if (
+            cells.dtype == pl.String
+            and (distinct := cells.unique()).str.contains(SUMMARY_LABEL).any()
+        ):
+            labels = distinct.str.contains(SUMMARY_LABEL)
+            rows = cells.is_in(distinct.filter(labels).implode()).arg_true().to_list()
             labelled.update(rows)
-            if rows and cells.str.contains(r"^\W?[0-9]").sum() >= len(cells) - len(rows):
+            if distinct.filter(~labels).str.contains(r"^\W{0,3}[0-9]").all():
                 among_values.update(rows)
     return sorted(labelled), among_values, last
 
@@ -80,7 +86,7 @@ def _number_columns(grid: Grid) -> Iterator[list[Floats]]:
     for cells in map(grid.column, range(min(len(grid.pieces), CHECKED_COLUMNS))):
         if cells.dtype != pl.String:
             yield [cells.to_numpy()]
-        elif (numbers := read_numbers(cells)).readable.sum() > 2:
+        elif (numbers := read_numbers(tidy(cells))).readable.sum() > 2:
             yield [numbers.under("."), numbers.under(",")]
 
 

@@ -249,3 +249,21 @@ def test_the_equation_as_shown_reproduces_the_curve(source, formula):
     run = fit(source, formula)
     typed = source.eval(run.equation().split(" = ", 1)[1].replace("^", "**"), engine="python")
     assert typed.to_numpy() == approx(run.predicted(source), abs=1e-3 * source.y.std())
+
+
+def test_one_known_error_for_all_rows():
+    known, plain = fit(DATA, "y ~ x", weights={"value": "0.5", "kind": "sd"}), fit(DATA, "y ~ x")
+    assert known.values("se") == approx(
+        np.array(plain.values("se")) * 0.5 / plain.statistics().sigma
+    )
+
+
+def test_a_missing_interval_is_explained():
+    (found,) = fit(DATA, "y ~ x", weights={"value": "w"}).predict([{"x": 3}])
+    assert (found.status, found.lower) == ("ok", None)
+    assert "positive value of `w`" in found.message
+
+
+def test_a_power_that_rounds_to_a_line_is_named_as_one():
+    run = fit(DATA.assign(t=1.7e9 + 400 * DATA.x), "y ~ t + t^3")
+    assert "Intercept + " in run.notes(0)["aliased"] and "*t`" in run.notes(0)["aliased"]

@@ -188,3 +188,20 @@ def test_the_lasso_meets_its_optimality_conditions_on_degenerate_columns(n, p, s
         slope = x.T @ (y - x @ beta) - strength * (1 - ratio) * beta
         assert slope[beta != 0] == approx(strength * ratio * np.sign(beta[beta != 0]), abs=1e-8)
         assert (np.abs(slope) <= strength * ratio + 1e-8).all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("unit", [1e-5, 1e5])
+def test_an_automatic_path_reaches_least_squares_in_any_units(kind, standardize, unit):
+    data = DATA.assign(y=DATA.y * unit, z=DATA.z * 1e4)
+    run = fit(data, "y ~ x + z + g", penalty={"kind": kind, "standardize": standardize})
+    assert run.scores("train")[-1] == approx(
+        fit(data, "y ~ x + z + g").scores("train")[0], rel=1e-3, abs=0
+    )
+
+
+def test_an_exempt_term_may_use_a_sweep_name():
+    penalty = {"kind": "lasso", "lambda": [1e308], "exempt": ["poly(x, d)"]}
+    run = fit(DATA, "y ~ poly(x, d) + z", sweep={"d": [1, 2]}, penalty=penalty)
+    assert run.scores("train") == approx(fit(DATA, ["y ~ x", "y ~ x + x^2"]).scores("train"))

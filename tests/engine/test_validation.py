@@ -255,3 +255,37 @@ def test_each_candidate_reruns_alone_to_the_same_numbers():
     for candidate in run.candidates:
         (alone,) = Fitted(DATA, **_without_dataset(candidate.spec)).candidates
         assert (alone.cv.mse, alone.test.mse) == approx((candidate.cv.mse, candidate.test.mse))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_leave_one_out_refits_rows_of_extreme_leverage(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(size=100)
+    data = {"x": x, "y": np.log(x) + rng.normal(0, 0.3, 100), "row": range(100)}
+    data["split"] = ["train"] * 90 + ["test"] * 10
+    spec = {"sweep": {"d": [1, 3, 5, 8]}, "test": BY_SPLIT}
+    quick = fit(data, "y ~ poly(x, d)", cv=LOO, **spec)
+    slow = fit(data, "y ~ poly(x, d)", cv={"kind": "column", "column": "row"}, **spec)
+    assert quick.scores("cv", "n") == [90] * 4
+    assert quick.scores("cv") + quick.scores("test") == approx(
+        slow.scores("cv") + slow.scores("test")
+    )
+    assert quick.summary.selected == slow.summary.selected
+
+
+@pytest.mark.parametrize("copied", [100, 150, 199, 200])
+def test_rows_pasted_twice_into_a_coarse_table_stay_together(copied):
+    rng = np.random.default_rng(copied)
+    data = pd.DataFrame({"x": rng.integers(0, 40, 200), "y": rng.integers(0, 100, 200)})
+    group = plan_for(pd.concat([data, data[:copied]]), "y ~ x").split.group
+    assert (group[:copied] == group[200:]).all()
+
+
+def test_the_default_test_rows_give_way_to_the_folds_asked_for():
+    spec = plan_for(DATA, "y ~ x", cv={"kind": "group", "column": "g", "folds": 3}).spec
+    assert (spec.test, spec.cv.folds) == (None, 3)
+
+
+def test_a_candidate_that_is_not_fitted_costs_no_rows():
+    run = fit(DATA.assign(z=DATA.z.where(DATA.fold == 0)), ["y ~ x", "y ~ z + log(-w)"])
+    assert run.scores("train", "n") == [120, None]

@@ -49,8 +49,7 @@ CONSTANTS = {"pi": np.pi, "e": np.e}
 
 
 def columns_in(node: Node, table: Table) -> list[str]:
-    names = (part.name for part in tree.walk(node) if isinstance(part, tree.Name))
-    return [name for name in dict.fromkeys(names) if name in table.columns]
+    return [name for name in tree.names_in(node) if name in table.columns]
 
 
 def column_of(node: Node, table: Table) -> Column | None:

@@ -83,6 +83,10 @@ def walk(node: Node) -> Iterator[Node]:
         yield from walk(child)
 
 
+def names_in(node: Node) -> list[str]:
+    return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Name)))
+
+
 def unwrap(node: Node) -> Node:
     """The node inside any brackets and `I()`."""
     while isinstance(node, Group) or (isinstance(node, Call) and node.function == "I"):

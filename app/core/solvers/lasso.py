@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from app.core.arrays import Floats, Integers, column_norms
+from app.core.solvers.ridge import decompose
 
 # Damps each step, not the objective, so that dependent columns can be active together without bias.
 DAMPING = 1e-12
@@ -34,6 +35,23 @@ def lasso_path(columns: Floats, target: Floats, l1: Floats, l2: Floats, with_df:
         if with_df:
             path.df[k] = solver.df(l2[k])
     return path
+
+
+def lasso_range(columns: Floats, target: Floats, l1_ratio: float) -> tuple[float, float]:
+    """From an l1 + l2 that moves the fit by far less than its noise, to one that leaves nothing."""
+    left, values, _ = decompose(columns)
+    pull = np.abs(target @ columns).max(initial=0)
+    if not pull:
+        return 1e-4, 1.0
+    weakest = values[values > 1e-10 * values[0]][-1]
+    high = pull / max(l1_ratio, 1e-3)
+    residual = np.linalg.norm(target - left @ (target @ left))
+    if len(values) < len(columns):  # the noise can be seen
+        low = min(1e-4 * high, max(1e-3 * residual * weakest / np.sqrt(len(values)), 1e-12 * high))
+    else:
+        norms = column_norms(columns)
+        low = 1e-3 * high * np.median(norms[norms > 0]) / norms.max()
+    return float(min(low, 1e-3 * weakest**2 / max(1 - l1_ratio, 1e-300))), float(high)
 
 
 class _ActiveSet:

@@ -31,7 +31,7 @@ def ridge_path(columns: Floats, target: Floats, strengths: Floats) -> RidgePath:
     return RidgePath(coefficients, values**2 @ damping, right, damping)
 
 
-def useful_range(columns: Floats) -> tuple[float, float]:
+def ridge_range(columns: Floats) -> tuple[float, float]:
     """From a λ that shrinks nearly nothing to one that leaves nearly nothing."""
     values = decompose(columns)[1]
     if not len(values):

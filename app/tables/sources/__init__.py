@@ -7,8 +7,8 @@ from app.errors import TableError
 from app.tables.options import ReadOptions, Receipt
 from app.tables.sources.base import Source
 from app.tables.sources.delimited import Delimited
-from app.tables.sources.records import Parquet, read_json
-from app.tables.sources.text import TextFile
+from app.tables.sources.records import ASIDES, Parquet, read_json
+from app.tables.sources.text import as_utf8
 from app.tables.sources.workbook import read_sheet
 
 WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -20,7 +20,7 @@ OTHER_FILES = {
 }
 
 
-def open_source(path: Path, options: ReadOptions, receipt: Receipt) -> Source:
+def open_source(path: Path, scratch: Path, options: ReadOptions, receipt: Receipt) -> Source:
     with path.open("rb") as file:
         start = file.read(8)
     if start.startswith(WORKBOOK):
@@ -30,10 +30,10 @@ def open_source(path: Path, options: ReadOptions, receipt: Receipt) -> Source:
     for magic, what in OTHER_FILES.items():
         if start.startswith(magic):
             raise TableError(f"The file is {what}.")
-    text = TextFile(path, options.encoding, receipt)
-    with text.open() as file:
+    text = as_utf8(path, scratch, options.encoding, receipt)
+    with text.open(encoding="utf-8") as file:
         opening = file.read(4096).lstrip()
-    if re.match(r'\{\s*["}]|\[\s*[\[{\]]', opening):
+    if re.match(r'\{\s*["}]|\[\s*[\[{\]]', ASIDES.sub("", opening).lstrip()):
         return read_json(text)
     if re.match(r"<(\?xml|!doctype|html|table)", opening, re.IGNORECASE):
         raise TableError("The file is HTML or XML; open it in a spreadsheet and save it as xlsx.")

@@ -1,13 +1,22 @@
 """What every format offers: its first rows to find the header in, then batches of cells."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import polars as pl
 
 HEAD_ROWS = 400
 BATCH_CELLS = 1 << 20
+
+
+@dataclass
+class KnownTypes:
+    """Columns that have been plain numbers so far. A source may parse them, and skip their text."""
+
+    types: dict[int, type[pl.Float64] | type[pl.Int64]] = field(default_factory=dict)
+    with_na: set[int] = field(default_factory=set)
 
 
 class Row(NamedTuple):
@@ -25,7 +34,7 @@ class Source(Protocol):
 
     def head(self) -> list[Row]: ...
 
-    def batches(self, first_line: int, width: int) -> Iterator[pl.DataFrame]:
+    def batches(self, first_line: int, width: int, known: KnownTypes) -> Iterator[pl.DataFrame]:
         """Columns "0" to `width - 1`, with `line`, and `cells`: how many the row really had."""
 
 
@@ -44,8 +53,10 @@ def frame_of(rows: Sequence[Row], width: int) -> pl.DataFrame:
 def numbered(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
     """A frame of full rows on consecutive lines, as a batch."""
     frame.columns = [str(j) for j in range(frame.width)]
-    lines = pl.int_range(first_line, first_line + frame.height, eager=True)
-    return frame.with_columns(line=lines, cells=pl.lit(frame.width, dtype=pl.Int64))
+    frame.insert_column(frame.width, pl.Series("line", np.arange(frame.height) + first_line))
+    return frame.insert_column(
+        frame.width, pl.Series("cells", np.full(frame.height, frame.width - 1))
+    )
 
 
 @dataclass
@@ -59,6 +70,6 @@ class Sheet:
     def head(self) -> list[Row]:
         return self.rows[:HEAD_ROWS]
 
-    def batches(self, first_line: int, width: int) -> Iterator[pl.DataFrame]:
+    def batches(self, first_line: int, width: int, known: KnownTypes) -> Iterator[pl.DataFrame]:
         rows, size = [row for row in self.rows if row.line >= first_line], BATCH_CELLS // width + 1
         return (frame_of(rows[start : start + size], width) for start in range(0, len(rows), size))

@@ -4,13 +4,18 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from app.errors import TableError
 from app.tables.options import Receipt
-from app.tables.sources.base import HEAD_ROWS, Row, frame_of, numbered
+from app.tables.sources.base import HEAD_ROWS, KnownTypes, Row, frame_of, numbered
 from app.tables.sources.dialect import (
     CELL_PATTERNS,
     NO_DELIMITER,
@@ -19,10 +24,11 @@ from app.tables.sources.dialect import (
     spaced_cells,
     unquoted,
 )
-from app.tables.sources.text import TextFile
+from app.tables.sources.text import lines_of
 
-BATCH_CHARACTERS = 1 << 23
-HEAD_CHARACTERS = 1 << 20
+FIRST_BATCH_BYTES = 1 << 16  # small, so that the later ones know which columns are numbers
+BATCH_BYTES = 1 << 24
+HEAD_BYTES = 1 << 20
 SPOKEN = {";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces", "  ": "runs of spaces"}
 
 csv.field_size_limit(1 << 22)
@@ -31,10 +37,10 @@ csv.field_size_limit(1 << 22)
 class Delimited:
     names: list[str] | None = None
 
-    def __init__(self, text: TextFile, delimiter: str | None, receipt: Receipt) -> None:
-        self._text = text
-        with text.open() as file:
-            self._lines = file.readlines(HEAD_CHARACTERS)[:HEAD_ROWS]
+    def __init__(self, path: Path, delimiter: str | None, receipt: Receipt) -> None:
+        self._path = path
+        with path.open(encoding="utf-8") as file:
+            self._lines = file.readlines(HEAD_BYTES)[:HEAD_ROWS]
             self._lines += islice(file, max(0, 4 - len(self._lines)))
         if not any(line.strip() for line in self._lines):
             raise TableError("The file is empty; send a table with a header row.")
@@ -47,56 +53,47 @@ class Delimited:
             receipt.add("delimiter", f"Cells are separated by {SPOKEN[self._mark]}.")
 
     def head(self) -> list[Row]:
-        with self._text.open() as file:
-            rest = islice(file, len(self._lines), None)
-            return self._rows(self._lines, rest, 1)[0]
+        with self._path.open(encoding="utf-8") as file:
+            return self._rows(self._lines, islice(file, len(self._lines), None), 1)[0]
 
-    def batches(self, first_line: int, width: int) -> Iterator[pl.DataFrame]:
-        with self._text.open() as file:
+    def batches(self, first_line: int, width: int, known: KnownTypes) -> Iterator[pl.DataFrame]:
+        with self._path.open("rb") as file:
             for _ in islice(file, first_line - 1):
                 pass
-            while text := file.read(BATCH_CHARACTERS) + file.readline():
-                if (frame := self._regular(text, width)) is not None:
-                    yield numbered(frame, first_line)
-                    first_line += frame.height
-                    continue
-                rows, used = self._rows(io.StringIO(text).readlines(), file, first_line, width)
-                yield frame_of(rows, width)
-                first_line += used
+            size = min(FIRST_BATCH_BYTES, BATCH_BYTES)
+            while data := _whole_lines(file, size):
+                if (frame := self._regular(data, width, known)) is not None:
+                    used, frame = frame.height, numbered(frame, first_line)
+                else:
+                    rest = (line for more in file for line in lines_of(more))
+                    rows, used = self._rows(lines_of(data), rest, first_line, width)
+                    frame = frame_of(rows, width)
+                yield frame
+                first_line, size = first_line + used, BATCH_BYTES
 
-    def _regular(self, text: str, width: int) -> pl.DataFrame | None:
+    def _regular(self, data: bytes, width: int, known: KnownTypes) -> pl.DataFrame | None:
         """The fast route, for lines that each hold one full row."""
-        mark, text = self._mark, text.removesuffix("\n") + "\n"
-        has_quotes = '"' in text
+        mark, has_quotes = self._mark, b'"' in data
+        if has_quotes and (mark in CELL_PATTERNS or f'{mark} "'.encode() in data):
+            return None
         if mark in CELL_PATTERNS:
-            if has_quotes:
-                return None
             gap = r"[ \t]+" if mark == SPACES else r"[ \t]{2,}|\t"
-            lines = pl.Series([text]).str.replace_all(r"(?m)^[ \t]+|[ \t]+$", "")
-            mark, text = NO_DELIMITER, lines.str.replace_all(gap, NO_DELIMITER).item()
-        if has_quotes and f'{mark} "' in text:
-            return None
-        data, schema = text.encode(), {str(j): pl.String for j in range(width)}
-        try:
-            frame = pl.read_csv(data, has_header=False, separator=mark, schema=schema)
-        except pl.exceptions.PolarsError:
-            return None
-        if frame.height != data.count(b"\n"):
+            lines = pl.Series([data.decode()]).str.replace_all(r"(?m)^[ \t]+|[ \t\r]+$", "")
+            mark, data = NO_DELIMITER, lines.str.replace_all(gap, NO_DELIMITER).item().encode()
+        frame = _read_csv(data, mark, width, known)
+        raw = np.frombuffer(data, dtype=np.uint8)
+        if frame is None or frame.height != _count(raw[:-1], "\n") + 1:
             return None
         if frame[:, -1].null_count():  # empty last cells, or short rows?
-            inside = (
-                frame.select(pl.all().str.count_matches(mark, literal=True).sum())
-                if has_quotes
-                else None
-            )
-            marks = data.count(mark.encode()) - (0 if inside is None else sum(inside.row(0)))
-            return frame if marks == frame.height * (width - 1) else None
+            texts = frame.select(pl.col(pl.String).str.count_matches(mark, literal=True).sum())
+            quoted = sum(column.item() for column in texts)
+            return frame if _count(raw, mark) - quoted == frame.height * (width - 1) else None
         return frame
 
     def _rows(
         self, lines: list[str], rest: Iterable[str], first_line: int, width: int | None = None
     ) -> tuple[list[Row], int]:
-        """The rows that start in `lines`, and how many lines they took, some perhaps from `rest`."""
+        """The rows that start in `lines`, and how many lines they took, `rest` included."""
         if self._mark in CELL_PATTERNS:
             return _spaced_rows(lines, self._mark, first_line, width), len(lines)
         # An open quotation swallows the extra line at the end, and so gives itself away.
@@ -129,6 +126,49 @@ class Delimited:
             if re.search(rf"{re.escape(self._mark)}[-\d]|\d{re.escape(self._mark)}\S", row)
         ]
         return cell.endswith(extra) or ("\n" in cell and bool(like_data))
+
+
+def _whole_lines(file: BinaryIO, size: int) -> bytes:
+    start = file.tell()
+    file.seek(size, io.SEEK_CUR)
+    size += len(file.readline())
+    file.seek(start)
+    return file.read(size)
+
+
+def _count(raw: NDArray[np.uint8], character: str) -> int:
+    pieces = (raw[start : start + (1 << 18)] for start in range(0, len(raw), 1 << 18))
+    return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)
+
+
+def _read_csv(data: bytes, mark: str, width: int, known: KnownTypes) -> pl.DataFrame | None:
+    """With the known columns parsed as numbers if they all still are, and else as text."""
+    parsed = known.types
+    if pl.Int64 in parsed.values() and _has_leading_zero(np.frombuffer(data, dtype=np.uint8), mark):
+        parsed = {j: kind for j, kind in parsed.items() if kind != pl.Int64}
+    for types in (parsed, {}) if parsed else ({},):
+        schema = {str(j): types.get(j, pl.String) for j in range(width)}
+        nulls = {str(j): "NA" for j in known.with_na if j in types} or None
+        with suppress(pl.exceptions.PolarsError):
+            return pl.read_csv(
+                data, has_header=False, separator=mark, schema=schema, null_values=nulls
+            )
+    return None
+
+
+def _has_leading_zero(raw: NDArray[np.uint8], mark: str) -> bool:
+    """Whether a cell starts with a zero and a digit, which parsing it as a number would hide."""
+    for start in range(0, len(raw), 1 << 17):
+        piece = (
+            raw[start - 1 : start + (1 << 17) + 1]
+            if start
+            else np.r_[np.uint8(10), raw[: (1 << 17) + 1]]
+        )
+        before, zero, after = piece[:-2], piece[1:-1], piece[2:]
+        opens = (before == ord(mark)) | (before <= ord('"'))  # also line ends and spaces
+        if (opens & (zero == ord("0")) & (after - ord("0") < 10)).any():
+            return True
+    return False
 
 
 def _spaced_rows(lines: list[str], mark: str, first_line: int, width: int | None) -> list[Row]:

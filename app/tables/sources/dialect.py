@@ -4,6 +4,8 @@ import csv
 import re
 import statistics
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from clevercsv import Detector
 
@@ -26,79 +28,86 @@ def unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
-def find_delimiter(lines: Sequence[str]) -> str:
+@dataclass
+class Trial:
+    """Some lines, split by one delimiter."""
+
+    lines: Sequence[str]
+    delimiter: str
+
+    @cached_property
+    def rows(self) -> list[list[str]]:
+        mark = self.delimiter
+        if mark in CELL_PATTERNS:
+            return [[unquoted(cell[0]) for cell in spaced_cells(own, mark)] for own in self.lines]
+        return [
+            next(csv.reader([own], delimiter=mark, skipinitialspace=True)) for own in self.lines
+        ]
+
+    @cached_property
+    def width(self) -> int:
+        return statistics.mode(map(len, reversed(self.rows)))
+
+    @property
+    def evenness(self) -> int:
+        """How many lines have the usual number of cells, if that is more than one."""
+        return sum(len(cells) == self.width for cells in self.rows) if self.width > 1 else 0
+
+    @property
+    def has_values(self) -> bool:
+        return any(kind_of(cell) == "value" for cells in self.rows for cell in cells[:20])
+
+    @property
+    def hides_spaced_numbers(self) -> bool:
+        """Whether most lines have a cell that is really several numbers with spaces between."""
+        first = self.rows[0]
+        if len(first) == self.width > 1 and not re.search(
+            r"\S\s\s+\S|\d \d", ",".join(map(str.strip, first))
+        ):
+            return False  # a header that splits alike vouches for the delimiter
+        several = sum(any(_is_several(cell.strip()) for cell in cells) for cells in self.rows)
+        return several > len(self.rows) / 2
+
+
+def find_delimiter(head: Sequence[str]) -> str:
     # Preambles are prose, so judge by the last lines of the head, less any comments.
-    lines = [line.rstrip("\n") for line in lines if line.strip()]
-    lines = [line for line in lines if not line.startswith("#")] or lines
-    lines = lines[-SAMPLE_LINES:]
-    sample = "\n".join(line[:SAMPLE_CHARACTERS] for line in lines) + "\n"
-    present = [
-        mark
-        for mark in "\t;|,"
-        if 2 * sum(mark in line for line in lines) >= len(lines) - 1 and mark in sample
-    ]
-    marks = present
-    if len(present) > 1:
-        dialect = Detector().detect(sample, delimiters=present)
-        marks = [dialect.delimiter] if dialect and dialect.delimiter in present else present
-        # Commas also stand inside numbers, so a mark that splits every line alike beats them.
-        marks = [
-            m for m in present if marks[0] == "," and _evenness(lines, m) >= _evenness(lines, ",")
-        ] or marks
-    if marks and not _hides_spaced_numbers(lines, marks[0]):
-        return marks[0]
-    best = max(
-        WIDE_SPACES,
-        SPACES,
-        key=lambda d: (_evenness(lines, d), -_width(lines, d) * _has_gaps(lines, d)),
-    )
-    if _hides_spaced_numbers(lines, best):
-        best = SPACES
-    has_values = any(kind_of(cell) == "value" for cell in _split(lines, best)[len(lines) // 2])
-    is_one_column = sum(kind_of(line.strip()) == "value" for line in lines) >= len(lines) - 1
-    if (
-        (is_one_column and len(_split(lines, best)[0]) == 1)
-        or not has_values
-        or _width(lines, best) < 2
-    ):
+    lines = [line.rstrip("\n").replace("\0", " ") for line in head if line.strip()]
+    lines = ([line for line in lines if not line.startswith("#")] or lines)[-SAMPLE_LINES:]
+    if _is_one_column(lines):
         return NO_DELIMITER
-    return best
+    if (marked := _by_mark(lines)) and not marked.hides_spaced_numbers:
+        return marked.delimiter
+    wide, narrow = Trial(lines, WIDE_SPACES), Trial(lines, SPACES)
+    spaced = wide if wide.evenness >= narrow.evenness and not wide.hides_spaced_numbers else narrow
+    return spaced.delimiter if spaced.evenness and spaced.has_values else NO_DELIMITER
 
 
-def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    if delimiter in CELL_PATTERNS:
-        return [[unquoted(cell[0]) for cell in spaced_cells(line, delimiter)] for line in lines]
-    return [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines]
+def _by_mark(lines: Sequence[str]) -> Trial | None:
+    counts = {mark: sum(mark in line for line in lines) for mark in "\t;|,"}
+    trials = {m: Trial(lines, m) for m, n in counts.items() if n and 2 * n >= len(lines) - 1}
+    if len(trials) < 2:
+        return next(iter(trials.values()), None)
+    sample = "".join(line[:SAMPLE_CHARACTERS] + "\n" for line in lines)
+    dialect = Detector().detect(sample, delimiters=list(trials))
+    if dialect and dialect.delimiter in trials.keys() - {","}:
+        return trials[dialect.delimiter]
+    # Commas also stand inside numbers, so they come last among marks that split lines as evenly.
+    return max(trials.values(), key=lambda trial: trial.evenness)
 
 
-def _width(lines: Sequence[str], delimiter: str) -> int:
-    return statistics.mode(map(len, reversed(_split(lines, delimiter))))
+def _is_one_column(lines: Sequence[str]) -> bool:
+    """One name over cells such as `1,5` or `31 Jan 2024`, which only seem to split."""
+    first, *others = (line.strip() for line in lines)
+    if re.search(r"[,;|\t]|\s\s", first) or not all(kind_of(own) == "value" for own in others):
+        return False
+    if any(re.search(r"\t|\s\s", own) or _is_several(own) for own in others):
+        return False
+    return bool(others) and not len(first.split()) == Trial(others, SPACES).width > 1
 
 
-def _evenness(lines: Sequence[str], delimiter: str) -> int:
-    """How many lines have the usual number of cells, if that is more than one."""
-    width = _width(lines, delimiter)
-    return sum(len(cells) == width for cells in _split(lines, delimiter)) if width > 1 else 0
-
-
-def _has_gaps(lines: Sequence[str], delimiter: str) -> bool:
-    return _width(lines, delimiter) > 1
-
-
-def _hides_spaced_numbers(lines: Sequence[str], delimiter: str) -> bool:
-    """Whether most lines have a cell that is really several numbers with spaces between them."""
-
-    def is_several(cell: str) -> bool:
-        words = cell.split(" ")
-        if re.search(r"[\d.]\s\s+[-+.\d]", cell):
-            return True
-        numbers = [word for word in words if re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", word)]
-        grouped = re.fullmatch(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?", cell)
-        return len(numbers) == len(words) > 1 and not grouped
-
-    rows = _split(lines, delimiter)
-    has_plain_header = len(rows[0]) == len(rows[-1]) > 1 and not any(
-        re.search(r"\s\s|\d \d", c.strip()) for c in rows[0]
-    )
-    several = sum(any(is_several(cell.strip()) for cell in cells) for cells in rows)
-    return several > len(rows) / 2 and not has_plain_header
+def _is_several(cell: str) -> bool:
+    if re.search(r"[\d.]\s\s+[-+.\d]", cell):
+        return True
+    number = r"[-+]?[\d.,]+([eE][-+]?\d+)?"
+    is_grouped = re.fullmatch(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?", cell)
+    return bool(re.fullmatch(rf"{number}( {number})+", cell)) and not is_grouped

@@ -1,6 +1,7 @@
 """Formats that name their own columns: JSON, JSON Lines and Parquet."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,9 @@ import polars as pl
 
 from app.errors import TableError
 from app.tables.cells import cell_text
-from app.tables.sources.base import BATCH_CELLS, Row, Sheet, Source, numbered
-from app.tables.sources.text import TextFile
+from app.tables.sources.base import BATCH_CELLS, KnownTypes, Row, Sheet, Source, numbered
+
+ASIDES = re.compile(r"^(```|//|#).*", re.MULTILINE)  # code fences and comments
 
 
 @dataclass
@@ -23,7 +25,7 @@ class Columns:
     def head(self) -> list[Row]:
         return []
 
-    def batches(self, first_line: int, width: int) -> Iterator[pl.DataFrame]:
+    def batches(self, first_line: int, width: int, known: KnownTypes) -> Iterator[pl.DataFrame]:
         yield numbered(self.frame.clone(), 1)
 
 
@@ -42,7 +44,7 @@ class Parquet:
     def head(self) -> list[Row]:
         return []
 
-    def batches(self, first_line: int, width: int) -> Iterator[pl.DataFrame]:
+    def batches(self, first_line: int, width: int, known: KnownTypes) -> Iterator[pl.DataFrame]:
         for frame in self._file.select(self._cells).collect_batches(
             chunk_size=BATCH_CELLS // width + 1
         ):
@@ -56,11 +58,10 @@ def _as_cells(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
     return column.cast(pl.Float64 if kind.is_numeric() else pl.String)
 
 
-def read_json(text: TextFile) -> Source:
-    with text.open() as file:
-        content = file.read()
+def read_json(path: Path) -> Source:
+    content = path.read_text(encoding="utf-8")
     try:
-        data = _values(content)
+        data = _values(ASIDES.sub("", content))
         if isinstance(data, list) and data and all(isinstance(row, list) for row in data):
             width = max(map(len, data))
             padded = ([*map(cell_text, row), *[""] * (width - len(row))] for row in data)

@@ -1,10 +1,9 @@
 """Bytes to text."""
 
+import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
 from pathlib import Path
-from typing import TextIO
 
 import chardet
 from chardet.enums import EncodingEra
@@ -12,33 +11,44 @@ from chardet.enums import EncodingEra
 from app.errors import TableError
 from app.tables.options import Receipt
 
-EVIDENCE_BYTES = 1 << 16
+BLOCK_BYTES = 1 << 18
+EVIDENCE_CELLS = 2_000
 
 
-class TextFile:
-    def __init__(self, path: Path, encoding: str | None, receipt: Receipt) -> None:
-        self.path, self.encoding = path, encoding or _detect(path)
-        if not encoding and not re.match("ascii|utf-8", self.encoding, re.IGNORECASE):
-            message = f"The text is read as {self.encoding}; if names look wrong, set `encoding`."
-            receipt.add("encoding", message)
+def as_utf8(path: Path, scratch: Path, encoding: str | None, receipt: Receipt) -> Path:
+    """The file as UTF-8 that a newline splits into lines: itself, or a copy in `scratch`."""
+    name = encoding or _detect(path)
+    if encoding is None and not re.match("ascii|utf-8", name, re.IGNORECASE):
+        receipt.add("encoding", f"The text is read as {name}; if names look wrong, set `encoding`.")
+    with path.open("rb") as file:
+        is_plain = not re.search(rb"^\xef\xbb\xbf|\r[^\n]", file.read(BLOCK_BYTES))
+    if is_plain and encoding is None and name.lower() in {"ascii", "utf-8"}:
+        return path
+    copy = scratch / "utf-8"
+    try:
+        with (
+            path.open(encoding=name) as text,
+            copy.open("w", encoding="utf-8", newline="") as target,
+        ):
+            target.write(text.read(1).removeprefix("\ufeff"))
+            shutil.copyfileobj(text, target, BLOCK_BYTES)
+    except UnicodeError:
+        raise TableError(f"The file is not {name} text; set `encoding`.") from None
+    return copy
 
-    @contextmanager
-    def open(self) -> Iterator[TextIO]:
-        """Every kind of line end arrives as a newline."""
-        try:
-            with self.path.open(encoding=self.encoding) as file:
-                yield file
-        except UnicodeError:
-            raise TableError(f"The file is not {self.encoding} text; set `encoding`.") from None
+
+def lines_of(data: bytes) -> list[str]:
+    return io.StringIO(data.decode(), newline=None).readlines()
 
 
 def _detect(path: Path) -> str:
     """Detection is far surer on the cells that are not ASCII than on the digits around them."""
     evidence: dict[bytes, None] = {}
     with path.open("rb") as file:
-        while len(evidence) < 2000 and (block := file.read(EVIDENCE_BYTES) + file.readline(4096)):
-            if not block.isascii():
-                cells = re.split(rb'[,;\t\r\n"]', block)
+        while len(evidence) < EVIDENCE_CELLS and (block := file.read(BLOCK_BYTES)):
+            rest = file.readline(4096)
+            if not (block.isascii() and rest.isascii()):
+                cells = re.split(rb'[,;\t\r\n"]', block + rest)
                 evidence |= dict.fromkeys(cell for cell in cells if not cell.isascii())
     sample = b"\n".join(evidence)
     found = chardet.detect(sample, encoding_era=EncodingEra.MODERN_WEB, prefer_superset=True)

@@ -11,7 +11,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from app.errors import TableError, listing, suggestion
+from app.errors import TableError, TooLargeError, listing, suggestion
 from app.tables.cells import cell_text, kind_of
 from app.tables.options import Receipt
 from app.tables.sources.base import HEAD_ROWS, Row, Sheet
@@ -26,6 +26,8 @@ def read_sheet(path: Path, wanted: str | None, receipt: Receipt) -> Sheet:
         sheet = _choose(book, wanted, merges)
         cells = [[_text(value) for value in row] for row in sheet.to_python()]
     except CalamineError as fault:
+        if "Cell limit exceeded" in str(fault):
+            raise TooLargeError(f"{fault}; delete stray cells far from the table.") from None
         raise TableError(
             f"The file cannot be opened as a workbook ({fault}); unzip it if it is an archive, "
             "and remove any password."
@@ -33,7 +35,7 @@ def read_sheet(path: Path, wanted: str | None, receipt: Receipt) -> Sheet:
     if wanted is None and (others := [name for name in book.sheet_names if name != sheet.name]):
         receipt.add("sheet", f"Read the sheet `{sheet.name}`; set `sheet` for {listing(others)}.")
     top, left = sheet.start or (0, 0)
-    for (first, column), (last, last_column) in sheet.merged_cell_ranges or []:
+    for (first, column), (last, last_column) in (merges and sheet.merged_cell_ranges) or []:
         if column == last_column and first >= top and 0 <= column - left < sheet.width:
             covered = cells[first - top : last - top + 1]
             for row in covered[1:]:

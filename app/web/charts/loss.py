@@ -188,7 +188,7 @@ class LossCharts:
         candidate = self._at(index)
         name = theme.shorten(candidate.formula, 64)
         if penalty := candidate.spec["penalty"]:
-            return f"{name}, {penalty['kind'].replace('_', ' ')} λ = {figure(penalty['lambda'], 3)}"
+            return f"{penalty['kind'].replace('_', ' ')} λ = {figure(penalty['lambda'], 3)}: {name}"
         return name
 
     def _parts(self, indices: list[int]) -> list[PartName]:

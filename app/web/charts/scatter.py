@@ -86,6 +86,8 @@ def _y_range(scatter: Scatter) -> tuple[float, float]:
 
 def _caption(scatter: Scatter) -> str:
     sentences = []
+    if scatter.colour_name and scatter.curves:
+        sentences.append(f"Colours show `{scatter.colour_name}`.")
     if len(scatter.x) < scatter.n_rows:
         sentences.append(f"Showing {len(scatter.x):,} of {scatter.n_rows:,} rows.")
     if scatter.held_constant:
