@@ -41,12 +41,14 @@ class Measurement:
 
     work: str
     value: float
-    limit: float
+    limit: float | None
     unit: str
 
     def run(self) -> tuple[str, bool]:
-        met = self.value <= self.limit
-        target = f"at most {self.limit:g}{self.unit}{'' if met else ', missed'}"
+        met = self.limit is None or self.value <= self.limit
+        target = (
+            f"at most {self.limit:g}{self.unit}{'' if met else ', missed'}" if self.limit else ""
+        )
         return f"| {self.work} | {self.value:.3g}{self.unit} | | | | {target} |", met
 
 

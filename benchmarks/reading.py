@@ -37,14 +37,17 @@ def races(server: Server, rng: np.random.Generator) -> Iterator[Race | Measureme
         pl.DataFrame(mixed).write_csv(path)
         yield race(server, path, "numbers, text and dates")
 
-        small, _ = time_and_memory(server, path)
-        with path.open("ab") as file:
-            for _ in range(9):
+        measured = {1: time_and_memory(server, path)}
+        for millions in range(2, 11):
+            with path.open("ab") as file:
                 more = {name: rng.permutation(values) for name, values in mixed.items()}
                 pl.DataFrame(more).write_csv(file, include_header=False)
-        large, peak = time_and_memory(server, path)
-        yield Measurement("the same at ten times the rows: time", large / small, 12, "× as long")
-        yield Measurement("the same at ten times the rows: memory", peak / 1e9, 1, " GB")
+            if millions in {5, 10}:
+                measured[millions] = time_and_memory(server, path)
+        (one, _), (five, _), (ten, peak) = measured.values()
+        yield Measurement("the same with 10M rows, against 1M", ten / one, None, "× as long")
+        yield Measurement("the same with 10M rows, against 5M", ten / five, 2.4, "× as long")
+        yield Measurement("the same with 10M rows: memory", peak / 1e9, 1, " GB")
 
 
 def upload(server: Server, path: Path) -> dict:

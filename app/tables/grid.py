@@ -76,11 +76,15 @@ class Grid:
                         known.types.pop(j, None)
                 # Text is held as views of the whole batch, so it weighs more than its length.
                 held += len(values) * (8 if values.dtype == pl.Float64 else 32)
-                self.pieces[j].append(values if held < MEMORY_BYTES else self._spill(values))
+                self.pieces[j].append(values)
+            if held > MEMORY_BYTES:
+                self.pieces = [[self._spill(piece) for piece in own] for own in self.pieces]
         self.lines = np.concatenate(lines)
         return text & floats
 
-    def _spill(self, cells: pl.Series) -> Spilled:
+    def _spill(self, cells: pl.Series | Spilled) -> Spilled:
+        if isinstance(cells, Spilled):
+            return cells
         start = self.scratch.seek(0, io.SEEK_END)
         cells.to_frame().write_ipc_stream(self.scratch)
         return Spilled(start, self.scratch.seek(0, io.SEEK_END) - start)

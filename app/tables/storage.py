@@ -22,7 +22,7 @@ def write_table(folder: Path, columns: Iterable[Column]) -> tuple[int, list[Colu
     """Store columns one at a time, and return the number of rows and their summaries."""
     summaries, n_rows = [], 0
     with (folder / "columns.bin").open("wb") as file, ThreadPoolExecutor(1) as thread:
-        writing = thread.submit(file.write, b"")
+        writing = thread.submit(file.flush)
         for position, column in enumerate(columns):
             values = np.ascontiguousarray(column.values, _dtype(column.summary))
             writing.result()  # so that only one column waits in memory while the next is made
