@@ -1,7 +1,8 @@
 // The model builder: fields to formula, and form to spec.
 import { call, showProblem } from "./api.js";
+import { gridSize, solverFields } from "./solver_fields.js";
 
-const FORMULA_FIELDS = ["target", "input", "lowest", "highest", "split"];
+const FORMULA_FIELDS = ["target", "input", "lowest", "highest", "split", "shape"];
 
 const chosenTerm = (select) => select.selectedOptions[0].dataset.term;
 const allInputs = (form) => [...form.querySelectorAll("[name=input]")];
@@ -28,6 +29,11 @@ function inputTerms(form) {
 }
 
 function buildFormula(form) {
+  if (form.elements.shape.value) {
+    const x = chosenInputs(form).find((box) => box.dataset.type !== "category")?.dataset.term ?? "x";
+    const terms = { "{x}": x, "{y}": chosenTerm(form.elements.target) };
+    return form.elements.shape.value.replace(/\{[xy]\}/g, (slot) => terms[slot]);
+  }
   const terms = inputTerms(form);
   const split = chosenTerm(form.elements.split);
   let right = terms.join(" + ") || split || "1";
@@ -53,8 +59,11 @@ function showRelevant(form) {
   for (const part of form.querySelectorAll("[data-when]")) {
     const [name, values] = part.dataset.when.split("=");
     part.hidden = !values.split(",").includes(form.elements[name].value);
-    for (const field of part.querySelectorAll("input, select")) field.disabled = part.hidden;
   }
+  for (const field of form.querySelectorAll("[data-when] :is(input, select, textarea)")) {
+    field.disabled = Boolean(field.closest("[data-when][hidden]"));
+  }
+  form.querySelector("#grid-size").value = gridSize(form.elements.ranges.value);
   const taken = [form.elements.target.value, form.elements.split.value];
   for (const box of allInputs(form)) box.parentElement.hidden = box.disabled = taken.includes(box.value);
 }
@@ -95,6 +104,7 @@ function buildSpec(form) {
     penalty: text("penalty") && penaltyOf(data),
     test: tests[text("test")],
     cv: text("cv") === "none" ? null : cv,
+    ...solverFields(data),
     where: text("where"),
     weights: text("weights") && { value: text("weights"), kind: text("weight_kind") },
   };

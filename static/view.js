@@ -24,6 +24,7 @@ export async function drawCharts() {
     box.dataset.drawn = "";
   });
   await Promise.all(charts);
+  document.dispatchEvent(new Event("charts-drawn"));
 }
 
 function discardCharts() {

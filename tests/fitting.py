@@ -10,13 +10,13 @@ import pandas as pd
 
 from app.core import inference
 from app.core.engine import execute
-from app.core.equation import equation
 from app.core.limits import Limits
-from app.core.model import LinearModel
+from app.core.model import STORED_MODEL
 from app.core.plan import make_plan
 from app.core.predict import predict
 from app.core.sample import Passes
 from app.core.spec import RunSpec
+from app.core.written import equation
 from app.tables.new_rows import read_new_rows
 from app.tables.options import ReadOptions
 from app.tables.reading import store_table
@@ -76,7 +76,7 @@ class Fitted:
         """The model as it comes back from storage, and the candidate's place along its path."""
         model, position = self.outcome.places[index]
         stored = self.outcome.models[model].model_dump_json()
-        return LinearModel.model_validate_json(stored), position
+        return STORED_MODEL.validate_json(stored), position
 
     def coefficients(self, field="estimate", index=0):
         return {c.name: getattr(c, field) for c in inference.coefficients(*self.model(index))}

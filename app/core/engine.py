@@ -1,32 +1,50 @@
 """Carry out a plan: one pass over the rows, then algebra on its factors."""
 
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from app.core import inference
 from app.core.arrays import Floats
+from app.core.equations.learner import EquationFit
 from app.core.factor import group_factors, merge
 from app.core.families import Family
 from app.core.features import Basis
 from app.core.learning import Part
 from app.core.leave_one_out import Shortcut
+from app.core.linear import LinearFit
 from app.core.lineup import Lineup
-from app.core.model import LinearModel
+from app.core.model import AnyModel, LinearModel
 from app.core.model_builder import ModelBuilder
 from app.core.notes import Note
 from app.core.plan import Plan
-from app.core.results import Candidate, PartName, RowCounts, ShownRows, Summary, whole_if_possible
+from app.core.results import (
+    Candidate,
+    PartName,
+    RowCounts,
+    ShownRows,
+    SolverSummary,
+    Stop,
+    Summary,
+    whole_if_possible,
+)
 from app.core.sample import Passes
 from app.core.scoring import Scorer, Yardstick
 from app.core.selection import choose
 from app.core.verdict import verdict
+from app.core.watch.solved import AnyFit
 
 SHOWN_ROWS = 2_000  # of the training rows, and again of the test rows
 
 NOT_CONVERGED = Note(
-    code="not_converged", message="The solver stopped short of the optimum for some values of λ."
+    code="not_converged", message="The fit did not converge, so it may not be the optimum."
 )
+NO_FINITE_START = Note(
+    code="no_finite_start",
+    message="Not fitted: the equation has no finite value on some rows; give another `start`.",
+)
+DIVERGED = Note(code="diverged", message="The solver diverged; lower its `learning_rate`.")
 NOT_FINITE = Note(
     code="score_not_finite", message="Some predictions are not finite numbers, so a score is null."
 )
@@ -41,22 +59,36 @@ class Outcome:
 
     summary: Summary
     candidates: list[Candidate]
-    models: list[LinearModel]
+    models: dict[int, AnyModel]
     places: dict[int, tuple[int, int]]
     shown_rows: ShownRows
 
 
 @np.errstate(all="ignore")  # what overflows ends as a null score, with a note
 def execute(plan: Plan, passes: Passes) -> Outcome:
-    lineup = Lineup(plan)
+    lineup = Lineup(plan, passes)
     factors, training, final = _first_pass(plan, lineup.basis, passes)
     paths = lineup.settle_paths(training.factor)
     learners = {i: entry.learner for i, entry in enumerate(lineup.entries)}
-    fits = {i: learner.fit(training) for i, learner in learners.items()}
+    fits, seconds = {}, {}
+    for i, learner in learners.items():
+        started = time.perf_counter()
+        fits[i] = learner.fit(training)
+        seconds[i] = time.perf_counter() - started
+    # An equation that has no finite value anywhere it was tried has nothing to score.
+    hopeless = {
+        i
+        for i, fit in fits.items()
+        if isinstance(fit, EquationFit) and np.isnan(fit.solution.coefficients).any()
+    }
+    for i in hopeless:
+        lineup.unfit[lineup.entries[i].family] = NO_FINITE_START
+        del learners[i], fits[i]
 
     def shortcut() -> Shortcut | None:
         applies = plan.split.scheme == "shortcut"
-        return Shortcut(plan.sample, plan.split, fits, passes) if applies else None
+        linear = {i: fit for i, fit in fits.items() if isinstance(fit, LinearFit)}
+        return Shortcut(plan.sample, plan.split, linear, passes) if applies else None
 
     if (quick := shortcut()) and (split := quick.split_for_refits()):
         plan = replace(plan, split=split, sample=replace(plan.sample, group=split.group))
@@ -84,20 +116,30 @@ def execute(plan: Plan, passes: Passes) -> Outcome:
         candidates += _blank_candidates(plan, family, paths.get(family.item), notes)
 
     builder = ModelBuilder(plan, lineup.extents, final)
-    models, places = [], {}
-    for i, entry in enumerate(lineup.entries):
-        family, fit = plan.families[entry.family], fits[i]
+    test = Part(plan.split.test, factors[plan.split.n_training]) if plan.split.has_test else None
+    models: dict[int, AnyModel] = {}
+    places = {}
+    for i, fit in fits.items():
+        entry = lineup.entries[i]
+        family = plan.families[entry.family]
         if final is training:
             model = builder.build(family, fit, scored=None)
         else:
             model = builder.build(family, entry.learner.fit(final), scored=fit)
-        models.append(model)
+        if entry.watched and entry.watched.reports:
+            model.solvers = entry.watched.reports(test)
+        models[i] = model
         notes = [scorer.failures[i]] if i in scorer.failures else []
-        notes += [inference.aliased_note(model)] if model.final.aliased else []
+        notes += (
+            [inference.aliased_note(model)]
+            if isinstance(model, LinearModel) and model.final.aliased
+            else []
+        )
         notes += [] if fit.converged else [NOT_CONVERGED]
         for position, place in enumerate(entry.places):
             candidate = candidates[starts[entry.family] + place]
-            candidate.notes += notes
+            candidate.solver = _solver_summary(model, position, fit, seconds[i])
+            candidate.notes += notes + [DIVERGED] * (candidate.solver.stop == "diverged")
             _enter_scores(candidate, sticks, i, position)
             if np.isfinite(model.final.coefficients[:, position]).all():
                 places[starts[entry.family] + place] = i, position
@@ -130,7 +172,18 @@ def _blank_candidates(
 ) -> list[Candidate]:
     spec = plan.spec.model_dump(exclude={"formula"})
     spec |= {"formula": family.formula, "sweep": None, "penalty": None}
-    shared = {"formula": family.formula, "item": family.item, "notes": notes}
+    spec |= {
+        "solver": family.solver.model_dump(),
+        "start": family.start or None,
+        "bounds": family.bounds or None,
+    }
+    parameters = [own.name for own in family.program.parameters] if family.program else None
+    shared = {
+        "formula": family.formula,
+        "item": family.item,
+        "notes": notes,
+        "parameters": parameters,
+    }
     if family.penalty is None or path is None:
         return [Candidate(**shared, settings=family.settings, spec=spec)]
     penalty = family.penalty.model_dump(exclude={"strength"}) | {"exempt": family.exempt_as_written}
@@ -142,6 +195,14 @@ def _blank_candidates(
         )
         for strength in path
     ]
+
+
+def _solver_summary(model: AnyModel, position: int, fit: AnyFit, seconds: float) -> SolverSummary:
+    if model.solvers:
+        return SolverSummary(**dict(model.solvers[position]))
+    evaluations = fit.evaluations if isinstance(fit, EquationFit) else 1
+    stop: Stop = "converged" if fit.converged else "max_steps"
+    return SolverSummary(method="exact", evaluations=evaluations, seconds=seconds, stop=stop, gap=0)
 
 
 def _enter_scores(
@@ -161,14 +222,7 @@ def _row_counts(plan: Plan) -> RowCounts:
 
 
 def _shown_rows(plan: Plan) -> ShownRows:
-    rng = np.random.default_rng(0)
-
-    def some(groups: range) -> list[int]:
-        share = SHOWN_ROWS / max(plan.sample.count(groups), SHOWN_ROWS)
-        rows: list[int] = []
-        for block in plan.sample.blocks(groups, 1):
-            chosen = rng.choice(block.size, round(share * block.size), replace=False)
-            rows += block.row_numbers[np.sort(chosen)].tolist()
-        return rows
-
-    return ShownRows(train=some(plan.split.training), test=some(plan.split.test))
+    train, test = (
+        plan.sample.some_rows(own, SHOWN_ROWS) for own in (plan.split.training, plan.split.test)
+    )
+    return ShownRows(train=train.tolist(), test=test.tolist())

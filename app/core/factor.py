@@ -31,6 +31,12 @@ def merge(*parts: Floats) -> Floats:
     return _absorb(np.zeros((p, p), order="F"), stacked)
 
 
+def quick_factor(rows: Floats) -> Floats:
+    """As `merge`, by the Gram matrix where that is worth it and harmless."""
+    by_gram = _cholesky(np.dot(rows.T, rows)) if len(rows) >= GRAM_LEAST_ROWS // 4 else None
+    return merge(rows) if by_gram is None else by_gram
+
+
 def _absorb(factor: Floats, rows: Floats) -> Floats:
     """Update a square factor, in place, with more rows."""
     p = len(factor)
@@ -115,6 +121,8 @@ def _by_gram(
 
 def _cholesky(gram: Floats) -> Floats | None:
     norms = np.sqrt(gram.diagonal())
+    if not 0 < norms.sum() < np.inf:
+        return None
     live = np.flatnonzero(norms)  # a level may be absent here; its zero column is exact
     scaled = gram[np.ix_(live, live)] / np.outer(norms[live], norms[live])
     upper, failed = lapack.dpotrf(scaled)

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 
+from app.core.equations.program import Program
+from app.core.equations.reading import mistyped_columns, read_equation
 from app.core.formula import expressions, tree
-from app.core.formula.grammar import expression, parse_expression, parse_formula
+from app.core.formula.grammar import Sides, expression, parse_expression, parse_formula
 from app.core.formula.target import Target, read_target
 from app.core.formula.terms import Factor, Term, TermReader
 from app.core.formula.tree import Node, Source
 from app.core.limits import Limits
 from app.core.notes import Note
-from app.core.spec import Item, Penalty, RunSpec, Sweep
+from app.core.spec import Bounds, Item, Penalty, RunSpec, Solver, Sweep
 from app.core.table import ColumnSummary, Table
 from app.errors import SpecError, listing, suggestion
 
@@ -32,11 +34,19 @@ class Family:
     inputs: list[str]
     target_columns: list[str]
     penalty: Penalty | None
+    solver: Solver
+    start: dict[str, float]
+    bounds: Bounds
+    program: Program | None = None  # for an equation, which has no terms
+    notes: list[Note] = field(default_factory=list)
     exempt: list[Term] = field(default_factory=list)
     exempt_as_written: list[str] = field(default_factory=list)
 
     @cached_property
     def factors(self) -> list[Factor]:
+        if self.program:
+            categories = dict.fromkeys(by for _, by in self.program.parameters if by)
+            return [Factor("category", by, label=by) for by in categories]
         return list(dict.fromkeys(factor for term in self.terms for factor in term))
 
     @cached_property
@@ -47,10 +57,10 @@ class Family:
 
 
 def items_of(spec: RunSpec) -> list[Item]:
-    """Each formula of `spec`, with the run's sweep and penalty where it has none of its own."""
+    """Each formula of `spec`, with the run's values where it has none of its own."""
     listed = [spec.formula] if isinstance(spec.formula, str) else spec.formula
     items = [Item(formula=item) if isinstance(item, str) else item for item in listed]
-    inherited = {"sweep": spec.sweep, "penalty": spec.penalty}
+    inherited = {name: getattr(spec, name) for name in Item.model_fields.keys() - {"formula"}}
     return [Item(**inherited | {k: getattr(i, k) for k in i.model_fields_set}) for i in items]
 
 
@@ -97,7 +107,7 @@ class FamilyReader:
 
     def keeping(self, column: str, index: int, formula: str) -> str:
         """`formula`, such that its `.` would mean the same if `column` were reserved."""
-        left, right = self._parse(Source(self._field(index), formula))
+        left, right, _ = self._parse(Source(self._field(index), formula))
         columns = self._dot_columns(left, right)
         if column not in columns:
             return formula
@@ -108,12 +118,14 @@ class FamilyReader:
     def _field(self, index: int) -> str:
         return "formula" if isinstance(self.spec.formula, str) else f"formula[{index}]"
 
-    def _parse(self, source: Source) -> tuple[Node, Node]:
+    def _parse(self, source: Source) -> Sides:
         return parse_formula(source, self.table.columns, self.limits)
 
     def _names(self, index: int, item: Item) -> list[tree.Name]:
         sides = self._parse(Source(self._field(index), item.formula))
-        return [node for side in sides for node in tree.walk(side) if isinstance(node, tree.Name)]
+        return [
+            node for side in sides[:2] for node in tree.walk(side) if isinstance(node, tree.Name)
+        ]
 
     def _check_count(self, count: int) -> None:
         if count > self.limits.max_candidates:
@@ -145,24 +157,53 @@ class FamilyReader:
         for values in product(*sweep.values()):
             settings = dict(zip(sweep, values, strict=True))
             text = substitute(item.formula, [(n, _literal(settings[n.name])) for n in swept])
-            yield self._family(index, Source(self._field(index), text), settings, item.penalty)
+            yield self._family(index, Source(self._field(index), text), settings, item)
 
-    def _family(
-        self, index: int, source: Source, settings: dict[str, float], penalty: Penalty | None
-    ) -> Family:
-        left, right = self._parse(source)
+    def _family(self, index: int, source: Source, settings: dict[str, float], item: Item) -> Family:
+        left, right, is_equation = self._parse(source)
         target_columns = self._check_target(left, source)
-        reader = TermReader(source, self.table, self.limits, self._dot_columns(left, right))
-        terms = reader.read(right)
-        texts = dict.fromkeys(factor.text for term in terms for factor in term)
-        used = (name for t in texts for name in expressions.columns_in(expression(t), self.table))
-        place = {name: i for i, name in enumerate(expressions.columns_in(right, self.table))}
-        inputs = sorted(dict.fromkeys(used), key=lambda name: place.get(name, len(place)))
+        written = expressions.columns_in(right, self.table)
+        terms, program, inputs = [], None, written
+        if is_equation:
+            program = read_equation(right, source, self.table)
+            if item.penalty:
+                message = (
+                    "an equation takes none; use `bounds`, or give the item a `penalty` of null"
+                )
+                raise SpecError("penalty", message)
+        else:
+            terms = TermReader(
+                source, self.table, self.limits, self._dot_columns(left, right)
+            ).read(right)
+            texts = dict.fromkeys(factor.text for term in terms for factor in term)
+            used = (
+                name for t in texts for name in expressions.columns_in(expression(t), self.table)
+            )
+            place = {name: i for i, name in enumerate(written)}
+            inputs = sorted(dict.fromkeys(used), key=lambda name: place.get(name, len(place)))
         if set(target_columns) <= set(inputs):
             message = f"the target {listing(target_columns)} is also an input; remove it here"
             raise source.error(right, message)
-        target = read_target(left, self.table)
-        return Family(index, source.text, settings, target, terms, inputs, target_columns, penalty)
+        unused = (
+            [name for name in self.table.columns if name not in inputs + target_columns]
+            if program
+            else []
+        )
+        return Family(
+            item=index,
+            formula=source.text,
+            settings=settings,
+            target=read_target(left, self.table),
+            terms=terms,
+            inputs=inputs,
+            target_columns=target_columns,
+            penalty=item.penalty,
+            solver=item.solver,
+            start=item.start or {},
+            bounds=item.bounds or {},
+            program=program,
+            notes=mistyped_columns(program, unused) if program else [],
+        )
 
     def _check_target(self, node: Node, source: Source) -> list[str]:
         written = source.written(node)

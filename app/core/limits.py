@@ -9,4 +9,7 @@ class Limits(BaseModel):
     max_degree: PositiveInt = 100
     max_terms: PositiveInt = 10_000
     max_candidates: PositiveInt = 10_000
+    max_parameters: PositiveInt = 500
+    max_grid_points: PositiveInt = 10**8
+    max_steps: PositiveInt = 10**6
     max_folds: PositiveInt = 1_000

@@ -89,9 +89,15 @@ class LinearFit:
     solution: Solution
     coefficients: Floats
     guards: Floats
+    to_basis: Callable[[Floats], Floats]  # from coefficients of the design's own features
+    penalty_scales: Floats | None = None  # s, where the penalty is on s times each coefficient
     find_leverage: Callable[[], Leverage] | None = None
     converged: bool = True
     strengths: list[float] = field(default_factory=lambda: [0.0])
+
+    @property
+    def target(self) -> Target:
+        return self.problem.target
 
     @cached_property
     def leverage(self) -> Leverage:
@@ -156,6 +162,7 @@ class LeastSquares:
             solution,
             coefficients=self._in_basis(found.coefficients),
             guards=self._in_basis(found.null_space / solution.slack),
+            to_basis=self._in_basis,
             find_leverage=lambda: Leverage(
                 self._in_basis(found.inverse_factor),
                 np.ones((rank, 1)),

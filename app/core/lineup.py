@@ -7,6 +7,8 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.design import Design, Knots, build_design
+from app.core.equations.curve import Curve
+from app.core.equations.learner import EquationLearner
 from app.core.families import AUTO_PATH_LENGTH, Family
 from app.core.features import ONES, Basis, Feature, plain, scale_of
 from app.core.formula.expressions import columns_in
@@ -16,7 +18,10 @@ from app.core.linear import LeastSquares, LinearProblem
 from app.core.notes import Note
 from app.core.penalised import Penalised, auto_path, supporting_features
 from app.core.plan import Plan
+from app.core.sample import Passes
+from app.core.spec import ExactSolver
 from app.core.survey import Extent, spline_knots, survey_extents
+from app.core.watch.solved import ExactLearner, Solved
 
 LARGEST_EXPONENT = 450  # of two: the square of a larger value, summed over rows, could overflow
 
@@ -26,8 +31,13 @@ class Entry:
     """A learner, and the places of its candidates along its family's λ path."""
 
     family: int
-    learner: LeastSquares | Penalised
+    exact: ExactLearner
     places: list[int]
+    watched: Solved | None = None
+
+    @property
+    def learner(self) -> ExactLearner | Solved:
+        return self.watched or self.exact
 
 
 @dataclass
@@ -35,6 +45,7 @@ class Lineup:
     """`unfit` and `notes` are by family."""
 
     plan: Plan
+    passes: Passes
     unfit: dict[int, Note] = field(init=False)
     notes: dict[int, list[Note]] = field(init=False)
     extents: dict[str, Extent] = field(init=False)
@@ -55,9 +66,12 @@ class Lineup:
             if f.kind == "spline"
         }
         knots = {key: spline_knots(plan.sample, plan.split.final, *key) for key in splines}
-        self.notes = {i: self._coding_notes(family, knots) for i, family in families.items()}
+        self.notes = {
+            i: family.notes + self._coding_notes(family, knots) for i, family in families.items()
+        }
 
-        designs = [d for i, family in families.items() for d in self._designs(i, family, knots)]
+        linear = {i: family for i, family in families.items() if not family.program}
+        designs = [d for i, family in linear.items() for d in self._designs(i, family, knots)]
         features: list[Feature] = [ONES]
         for _, design, penalised, _ in designs:
             features += supporting_features(design) if penalised else design.features
@@ -73,14 +87,23 @@ class Lineup:
             penalty = family.penalty if penalised else None
             learner = Penalised(problem, penalty) if penalty else LeastSquares(problem)
             self.entries.append(Entry(i, learner, places))
+        for i, family in families.items():
+            if family.program:
+                curve, frame = Curve(family.program, plan.levels), self._frames[family.target.text]
+                self.entries.append(
+                    Entry(i, EquationLearner(family, curve, plan.sample, frame, self.passes), [0])
+                )
+        for entry in self.entries:
+            if not isinstance(solver := families[entry.family].solver, ExactSolver):
+                entry.watched = Solved(entry.exact, solver, plan.sample)
 
     def settle_paths(self, training_factor: Floats) -> dict[int, list[float]]:
         """Give each penalised learner its values of λ, and return them for each item."""
         families, paths = self.plan.families, {}
         learners: dict[int, list[tuple[Penalised, list[int]]]] = {f.item: [] for f in families}
         for entry in self.entries:
-            if isinstance(entry.learner, Penalised):
-                learners[families[entry.family].item].append((entry.learner, entry.places))
+            if isinstance(entry.exact, Penalised):
+                learners[families[entry.family].item].append((entry.exact, entry.places))
         for item, family in {family.item: family for family in families}.items():
             if family.penalty is None:
                 continue

@@ -1,15 +1,19 @@
 """A fitted model as plain, versioned data. It predicts without its dataset."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, TypeAdapter
 
 from app.core.arrays import Floats, Mask, StoredFloats
+from app.core.equations.curve import Curve
+from app.core.equations.program import Program
 from app.core.features import Basis, Feature
 from app.core.formula.grammar import expression
 from app.core.formula.target import Target, read_target
+from app.core.results import SolverReport
+from app.core.sample import Block
 from app.core.spec import Weights
 from app.core.survey import Frame, Levels
 from app.core.table import Column, ColumnSummary, ColumnType, Table
@@ -48,12 +52,15 @@ class Solution(BaseModel):
     null_space: StoredFloats
     slack: StoredFloats
     aliased: list[int]
+    undetermined: list[int] = []  # parameters of an equation that the data cannot tell apart
+    fixed: list[int] = []
+    stated: StoredFloats | None = None  # where a watched solver ended, in the user's units
     spreads: StoredFloats
     sse: StoredFloats
     df: StoredFloats
 
 
-class LinearModel(BaseModel):
+class Model(BaseModel):
     """The candidates of one formula along its λ path.
 
     `scored` is the fit that the test rows judged, if `final` has since seen them too.
@@ -67,7 +74,6 @@ class LinearModel(BaseModel):
     weights: Weights | None
     weight_inputs: list[Input]
     levels: dict[str, Levels]
-    features: list[Feature]
     names: list[str]
     written_order: list[int]
     strengths: list[float]  # λ for each candidate
@@ -76,6 +82,7 @@ class LinearModel(BaseModel):
     log_density: float | None
     final: Solution
     scored: Solution | None
+    solvers: list[SolverReport] = []  # for each candidate, if its solver was watched
 
     @cached_property
     def transform(self) -> Target:
@@ -84,20 +91,73 @@ class LinearModel(BaseModel):
             expression(self.target), Table(0, dict.fromkeys(self.target_columns, blank))
         )
 
-    def basis(self, solution: Solution) -> Basis:
-        """The same object each time, so that a block evaluates it once."""
-        return self._bases[solution is self.scored]
+
+class LinearModel(Model):
+    kind: Literal["linear"] = "linear"
+    features: list[Feature]
+
+    @property
+    def transforms(self) -> list[str]:
+        """The expressions that must have a value for a row to be predicted."""
+        return list({power.variable.text: None for f in self.features for power in f.powers})
+
+    def values(self, solution: Solution, coefficients: Floats, block: Block) -> Floats:
+        """On the fitted scale: (K, rows), for `coefficients` of shape (p, K)."""
+        # Adding term by term, unlike BLAS, gives a row the same last digit alone and in any batch.
+        total = np.zeros((coefficients.shape[1], block.size))
+        for own, values in zip(coefficients, self.slopes(solution, block), strict=True):
+            total += own[:, None] * values
+        return total
+
+    def slopes(self, solution: Solution, block: Block) -> Floats:
+        """(p, rows): the derivative of each row's value by each coefficient."""
+        return self._bases[solution is self.scored].matrix(block)
+
+    def undetermined_rows(self, solution: Solution, block: Block) -> Mask:
+        return breaks_dependency(self.slopes(solution, block), solution.null_space / solution.slack)
 
     @cached_property
     def _bases(self) -> list[Basis]:
+        """The same objects each time, so that a block evaluates each once."""
         solutions = self.final, self.scored or self.final
         return [Basis(self.features, solution.frames, self.levels) for solution in solutions]
 
 
-def breaks_dependency(matrix: Floats, scaled_null_space: Floats) -> Mask:
-    """The rows, columns of `matrix`, whose prediction the training rows do not determine."""
-    if not scaled_null_space.shape[1]:
-        return np.zeros(matrix.shape[1], dtype=bool)
-    allowed = np.abs(matrix[scaled_null_space.any(axis=1)]).max(axis=0).clip(min=1)
-    broken: Mask = np.abs(scaled_null_space.T @ matrix).max(axis=0) > allowed
+class EquationModel(Model):
+    """Offers what `LinearModel` does. `text` is the equation's right side."""
+
+    kind: Literal["equation"] = "equation"
+    text: str
+
+    @cached_property
+    def curve(self) -> Curve:
+        return Curve(Program(self.text, [own.name for own in self.inputs]), self.levels)
+
+    @property
+    def transforms(self) -> list[str]:
+        return []
+
+    def values(self, solution: Solution, coefficients: Floats, block: Block) -> Floats:
+        return self.curve.values(coefficients.T, self.curve.read(block))
+
+    def slopes(self, solution: Solution, block: Block) -> Floats:
+        return self.curve.slopes(solution.coefficients[:, 0], block)
+
+    def undetermined_rows(self, solution: Solution, block: Block) -> Mask:
+        return strays(self.slopes(solution, block), solution.null_space / solution.slack)
+
+
+AnyModel = Annotated[LinearModel | EquationModel, Field(discriminator="kind")]
+STORED_MODEL = TypeAdapter[AnyModel](AnyModel)
+
+
+def strays(slopes: Floats, scaled_null_space: Floats, allowed: Floats | float = 1) -> Mask:
+    """The rows, columns of `slopes`, whose prediction the training rows do not determine."""
+    broken: Mask = np.abs(scaled_null_space.T @ slopes).max(axis=0, initial=0) > allowed
     return broken
+
+
+def breaks_dependency(matrix: Floats, scaled_null_space: Floats) -> Mask:
+    """As `strays`, with more room for a row whose features are large, as its rounding is."""
+    involved = np.abs(matrix[scaled_null_space.any(axis=1)])
+    return strays(matrix, scaled_null_space, involved.max(axis=0, initial=1))

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from app.core.arrays import finite
+from app.core.equations.learner import EquationFit
 from app.core.families import Family
 from app.core.features import Basis
 from app.core.formula.expressions import columns_in
@@ -14,11 +16,12 @@ from app.core.formula.target import Target
 from app.core.formula.tree import Text, quote, walk
 from app.core.learning import Part
 from app.core.linear import LinearFit
-from app.core.model import Input, LinearModel, Solution
+from app.core.model import AnyModel, EquationModel, Input, LinearModel, Solution
 from app.core.plan import Plan
 from app.core.sample import Block
 from app.core.solvers.refinement import refine
 from app.core.survey import Extent
+from app.core.watch.solved import AnyFit
 
 REFINED_CELLS = 50_000  # rows x columns; beyond this, refinement would cost more than the fit
 
@@ -32,27 +35,37 @@ class ModelBuilder:
     final: Part
     _log_densities: dict[str, float] = field(default_factory=dict)
 
-    def build(self, family: Family, final: LinearFit, scored: LinearFit | None) -> LinearModel:
-        plan, design = self.plan, final.problem.design
+    def build(self, family: Family, final: AnyFit, scored: AnyFit | None) -> AnyModel:
+        plan = self.plan
         weights, total_weight = plan.spec.weights, float(self.final.factor[0, 0] ** 2)
         weight_columns = columns_in(expression(weights.value), plan.sample.table) if weights else []
         categories = [factor.text for factor in family.factors if factor.kind == "category"]
-        return LinearModel.model_construct(
+        shared: dict[str, Any] = dict(  # noqa: C408
             target=family.target.text,
             target_columns=family.target_columns,
             inputs=[self._input(name, family) for name in family.inputs],
             weights=weights,
             weight_inputs=[self._input(name, family) for name in weight_columns],
             levels={text: plan.levels[text] for text in categories},
-            features=design.features,
-            names=design.names,
-            written_order=design.written_order,
             strengths=final.strengths,
             n=total_weight if weights and weights.kind == "count" else float(self._n_rows),
             total_weight=total_weight,
             log_density=finite(self._log_density(family.target)),
-            final=self._refined(final),
             scored=scored.solution if scored else None,
+        )
+        if isinstance(final, EquationFit):
+            names, text = final.curve.names, final.curve.program.text
+            order = list(range(len(names)))
+            return EquationModel.model_construct(
+                **shared, names=names, written_order=order, text=text, final=final.solution
+            )
+        design = final.problem.design
+        return LinearModel.model_construct(
+            **shared,
+            names=design.names,
+            written_order=design.written_order,
+            features=design.features,
+            final=self._refined(final),
         )
 
     @cached_property
@@ -68,7 +81,8 @@ class ModelBuilder:
     def _input(self, name: str, family: Family) -> Input:
         kind = self.plan.sample.table.columns[name].type
         if kind == "category":
-            nodes = (node for text in family.expressions for node in walk(expression(text)))
+            written = family.expressions + (family.program.inputs if family.program else [])
+            nodes = (node for text in written for node in walk(expression(text)))
             texts = [node.value for node in nodes if isinstance(node, Text)]
             return Input(name=name, type=kind, compared_with=texts)
         extent = self.extents[quote(name)]

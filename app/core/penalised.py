@@ -119,7 +119,11 @@ class Penalised:
         level_sizes = column_norms(part.factor @ self._levels)
         absent = 2 * self._levels[:, level_sizes == 0]
         guards = np.hstack([reduced.to_basis @ (solution.null_space / solution.slack), absent])
-        fit = LinearFit(self.problem, solution, reduced.to_basis @ coefficients, guards)
+        fit = LinearFit(
+            self.problem, solution, reduced.to_basis @ coefficients, guards, reduced.to_basis.dot
+        )
+        fit.penalty_scales = np.zeros(len(coefficients))
+        fit.penalty_scales[self._penalised] = reduced.scales
         fit.converged, fit.strengths = converged, self.strengths.tolist()
         if ridge:
             fit.find_leverage = partial(self._leverage, reduced, ridge, level_sizes)

@@ -16,6 +16,7 @@ from app.core.formula.grammar import expression, parse_expression
 from app.core.formula.tree import Node, Source
 from app.core.limits import Limits
 from app.core.notes import Note
+from app.core.parameters import check_parameters
 from app.core.rows import RowChooser
 from app.core.sample import Sample
 from app.core.spec import ColumnFolds, ColumnHoldout, RunSpec
@@ -87,6 +88,7 @@ def make_plan(spec: RunSpec, table: Table, test_table: Table | None, limits: Lim
     fitted = list(remaining.values())
     levels = survey_levels(sample, split, fitted, limits)
     _check_width(fitted, levels, limits)
+    check_parameters(fitted, levels, sample, split, limits)
     notes = reader.notes + _never_true(families, table) + chooser.notes + splitter.notes
     notes = list(dict.fromkeys(notes))
     return Plan(filled, sample, split, families, unfit, levels, chooser.filtered, notes)
@@ -113,7 +115,7 @@ def _fold_columns(spec: RunSpec, table: Table) -> list[str]:
 
 
 def _filled_formula(spec: RunSpec) -> object:
-    """Items state their sweep and penalty, since null there means none and not "inherit"."""
+    """Items state all their fields, since null there means none and not "inherit"."""
     if isinstance(spec.formula, str):
         return spec.formula
     pairs = zip(spec.formula, items_of(spec), strict=True)

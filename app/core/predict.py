@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from app.core.arrays import Floats, Integers, Mask, finite
+from app.core.features import Basis
 from app.core.formula.expressions import columns_in
 from app.core.formula.grammar import expression
 from app.core.inference import error_scale, t_quantile
-from app.core.model import LinearModel, Solution, breaks_dependency
+from app.core.model import AnyModel, Solution
 from app.core.sample import Block
 from app.core.table import Table
 from app.errors import suggestion
@@ -60,7 +61,7 @@ class Predicted:
 
 
 @np.errstate(all="ignore")
-def curve(model: LinearModel, solution: Solution, position: int, table: Table) -> Floats:
+def curve(model: AnyModel, solution: Solution, position: int, table: Table) -> Floats:
     """Values alone, NaN where there is none."""
     block, reasons = Block(table, slice(None), table.n_rows), Reasons(table.n_rows)
     values = model.transform.back_transform(_fitted(model, solution, position, block))
@@ -70,7 +71,7 @@ def curve(model: LinearModel, solution: Solution, position: int, table: Table) -
 
 @np.errstate(all="ignore")
 def predict(
-    model: LinearModel,
+    model: AnyModel,
     position: int,
     table: Table,
     unreadable: Mapping[str, Mask],
@@ -108,24 +109,24 @@ def predict(
     )
 
 
-def _fitted(model: LinearModel, solution: Solution, position: int, block: Block) -> Floats:
-    # Adding term by term, unlike BLAS, gives a row the same last digit alone and in any batch.
-    total = np.zeros(block.size)
-    matrix = model.basis(solution).matrix(block)
-    for coefficient, values in zip(solution.coefficients[:, position], matrix, strict=True):
-        total += coefficient * values
-    return total
+def _fitted(model: AnyModel, solution: Solution, position: int, block: Block) -> Floats:
+    fitted: Floats = model.values(solution, solution.coefficients[:, [position]], block)[0]
+    return fitted
 
 
 def _margin(
-    model: LinearModel, position: int, block: Block, level: float, interval: Interval
+    model: AnyModel, position: int, block: Block, level: float, interval: Interval
 ) -> tuple[Floats, str]:
     """Half the width of the t interval on the fitted scale, and why a row may have none."""
     scale, inverse_factor = error_scale(model, position), model.final.inverse_factor
     if scale is None or inverse_factor is None:
-        why = "a penalised model has none" if inverse_factor is None else "no residual df is left"
+        why = (
+            "only an exact, unpenalised fit has one"
+            if inverse_factor is None
+            else "no residual df is left"
+        )
         return np.full(block.size, np.nan), f"There is no interval: {why}."
-    variance = ((inverse_factor.T @ model.basis(model.final).matrix(block)) ** 2).sum(axis=0)
+    variance = ((inverse_factor.T @ model.slopes(model.final, block)) ** 2).sum(axis=0)
     why = "it is unbounded in the target's units"
     if interval == "prediction":
         rule, weights = model.weights, block.weights
@@ -139,12 +140,12 @@ def _margin(
     ), f"There is no interval: {why}."
 
 
-def _give_faults(reasons: Reasons, model: LinearModel, solution: Solution, block: Block) -> None:
-    basis = model.basis(solution)
+def _give_faults(reasons: Reasons, model: AnyModel, solution: Solution, block: Block) -> None:
+    basis = Basis([], {}, model.levels)
     for own in model.inputs:
         missing = block.table.columns[own.name].is_missing()
         reasons.give(missing, "missing_input", f"`{own.name}` is missing.")
-    for text in {power.variable.text: None for f in model.features for power in f.powers}:
+    for text in model.transforms:
         reasons.give(
             ~np.isfinite(block.values(text)), "invalid_input", f"`{text}` has no value here."
         )
@@ -158,5 +159,5 @@ def _give_faults(reasons: Reasons, model: LinearModel, solution: Solution, block
             message = f"`{text}` had no level for `{label:.80}` in training; {remedy}"
             reasons.give(unseen & (values == values[row]), "unseen_category", message)
         reasons.give(unseen, "unseen_category", f"`{text}` had no such level in training.")
-    broken = breaks_dependency(basis.matrix(block), solution.null_space / solution.slack)
+    broken = model.undetermined_rows(solution, block)
     reasons.give(broken, "not_estimable", "The inputs break a dependency that held in training.")

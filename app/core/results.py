@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from app.core.notes import Note
 
 PartName = Literal["train", "cv", "test"]
+Stop = Literal["converged", "tolerance", "exhausted", "max_steps", "diverged"]
 
 
 class Score(BaseModel):
@@ -17,6 +18,28 @@ class Score(BaseModel):
     r2: float | None
 
 
+class TraceStep(BaseModel):
+    step: int
+    parameters: dict[str, float]
+    train_mse: float | None
+    test_mse: float | None
+
+
+class SolverSummary(BaseModel):
+    """`gap` is the training SSE less that of the exact optimum."""
+
+    method: str
+    evaluations: int
+    seconds: float
+    stop: Stop
+    gap: float | None
+
+
+class SolverReport(SolverSummary):
+    optimum: dict[str, float] = {}
+    trace: list[TraceStep] = []
+
+
 class Candidate(BaseModel):
     """`item` is its formula's place in the spec. `n_parameters` is effective under a penalty."""
 
@@ -24,6 +47,8 @@ class Candidate(BaseModel):
     item: int
     settings: dict[str, int | float]
     spec: dict[str, Any]
+    parameters: list[str] | None = None  # the names that an equation fits
+    solver: SolverSummary | None = None
     n_parameters: int | float | None = None
     train: Score | None = None
     cv: Score | None = None

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from app.core.arrays import Floats, Mask
+from app.core.equations.reading import undefined_rows
 from app.core.families import Family
 from app.core.formula import expressions
 from app.core.formula.grammar import expression
@@ -127,6 +129,16 @@ class RowChooser:
             if (found := scan(self.table, test) & self.usable).any():
                 undefined[render(node)] = found
 
+        programs = {f.program.text: f.program for f in families.values() if f.program}
+        for text, program in programs.items():
+            if all(isinstance(expression(own), Name) for own in program.inputs):
+                continue
+            if (
+                found := scan(self.table, partial(undefined_rows, program, self.table))
+                & self.usable
+            ).any():
+                undefined[text] = found
+
         def lost_by(texts: tuple[str, ...]) -> Mask:
             lost = np.zeros(self.table.n_rows, dtype=bool)
             for text in texts:
@@ -135,7 +147,12 @@ class RowChooser:
 
         if not undefined:
             return {}
-        faults = {i: tuple(t for t in f.expressions if t in undefined) for i, f in families.items()}
+        faults = {
+            i: tuple(
+                t for t in [*f.expressions, f.program.text if f.program else ""] if t in undefined
+            )
+            for i, f in families.items()
+        }
         fewest = min(dict.fromkeys(faults.values()), key=lambda texts: lost_by(texts).sum())
         self._drop(lost_by(fewest), "undefined_values", f"no value for {listing(fewest)}")
         notes = {

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.core.arrays import Floats, Integers
-from app.core.formula.expressions import evaluate
+from app.core.formula.expressions import columns_in, evaluate
 from app.core.formula.grammar import expression
 from app.core.rows import row_weights
 from app.core.spec import Weights
-from app.core.table import RowSelection, Table
+from app.core.table import Column, RowSelection, Table
 
 T = TypeVar("T")
 BLOCK_CELLS = 1 << 20
@@ -86,6 +86,27 @@ class Sample:
             edges = [0, *np.cumsum(np.bincount(labels)).tolist()]
             places = {g: slice(a, b) for g, (a, b) in enumerate(pairwise(edges)) if b > a}
             yield Block(self.table, by_group, block.size, self.weights), places
+
+    def some_rows(self, groups: Collection[int], most: int) -> Integers:
+        """Row numbers in order: all of those in `groups`, or a seeded sample of about `most`."""
+        rng, share = np.random.default_rng(0), most / max(self.count(groups), most)
+        rows = [np.zeros(0, dtype=np.intp)]
+        for block in self.blocks(groups, 1):
+            chosen = np.sort(rng.choice(block.size, round(share * block.size), replace=False))
+            rows.append(
+                block.rows.start + chosen if isinstance(block.rows, slice) else block.rows[chosen]
+            )
+        return np.concatenate(rows)
+
+    def subsample(self, groups: Collection[int], most: int, names: list[str]) -> "Sample":
+        """A copy in memory of some rows, as group 0, with the columns that are named or weigh."""
+        rows = self.some_rows(groups, most)
+        names = names + (
+            columns_in(expression(self.weights.value), self.table) if self.weights else []
+        )
+        own = {name: self.table.columns[name] for name in names}
+        columns = {n: Column(c.summary, c.read(rows), c.load_levels) for n, c in own.items()}
+        return Sample(Table(len(rows), columns), np.zeros(len(rows), np.int16), self.weights)
 
     def count(self, groups: Collection[int]) -> int:
         return int(np.count_nonzero(self._inside(groups, slice(None))))

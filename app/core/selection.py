@@ -6,7 +6,7 @@ import numpy as np
 
 from app.core import inference
 from app.core.arrays import Floats
-from app.core.model import LinearModel
+from app.core.model import AnyModel
 from app.core.notes import Note
 from app.core.results import Candidate, Summary
 from app.core.scoring import Yardstick
@@ -29,7 +29,7 @@ def choose(
     summary: Summary,
     candidates: list[Candidate],
     spec: RunSpec,
-    models: list[LinearModel],
+    models: dict[int, AnyModel],
     places: dict[int, tuple[int, int]],
     folds: Yardstick | None,
     noise: float,
@@ -78,7 +78,7 @@ def _diagnose(candidates: list[Candidate], losses: dict[int, float], worse: set[
         lowest_of_looser = min(lowest_of_looser, losses[index])
 
 
-def _aic(model: LinearModel, position: int) -> float:
+def _aic(model: AnyModel, position: int) -> float:
     """Where AIC does not exist, an exact fit wins, and a fit with no residual df loses."""
     statistics = inference.fit_statistics(model, position)
     if statistics.aic is None:

@@ -1,8 +1,22 @@
 """The spec of a run: one model, from the request down to the engine."""
 
+import math
+from fractions import Fraction
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, StrictBool, StrictInt, Tag
+import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    StrictBool,
+    StrictInt,
+    Tag,
+    model_validator,
+)
+
+from app.core.arrays import Floats, Integers
 
 # Tags in angle brackets name branches of a union, and are left out of error messages.
 Number = Annotated[
@@ -116,6 +130,69 @@ class ExactSolver(Strict):
     method: Literal["exact"] = "exact"
 
 
+class GuessSolver(Strict):
+    method: Literal["guess"]
+    at: dict[str, float] = {}
+
+
+class Range(Strict):
+    """`to` is excluded."""
+
+    start: float = Field(alias="from", gt=-1e150)
+    to: float = Field(lt=1e150)
+    step: float = Field(gt=1e-150)
+
+    @model_validator(mode="after")
+    def _rises(self) -> "Range":
+        if self.to <= self.start:
+            raise ValueError("should have `to` above `from`")
+        return self
+
+    @property
+    def count(self) -> int:
+        start, to, step = (Fraction(str(value)) for value in (self.start, self.to, self.step))
+        return max(math.ceil((to - start) / step - Fraction(1, 10**9)), 1)
+
+    def values(self, places: Integers) -> Floats:
+        """Rounded as they would be typed, so that -1 + 16 x 0.05 is -0.2."""
+        decimals = max(Fraction(str(own)).denominator for own in (self.start, self.step))
+        scale = 10.0 ** len(str(decimals)) * decimals
+        values: Floats = self.start + places * self.step
+        return np.round(values * scale) / scale if scale < 1e15 else values
+
+
+class GridSolver(Strict):
+    method: Literal["grid"]
+    ranges: dict[str, Range] = Field(min_length=1)
+    at: dict[str, float] = {}
+    tolerance: float | None = Field(None, ge=0)
+
+
+class CoordinateSolver(Strict):
+    method: Literal["coordinate"]
+    at: dict[str, float] = {}
+    step: float | None = Field(None, gt=0)
+    tolerance: float | None = Field(None, ge=0)
+    max_steps: int = Field(100_000, ge=0)
+
+
+class DescentSolver(Strict):
+    method: Literal["gradient", "sgd", "adagrad", "adam"]
+    at: dict[str, float] = {}
+    learning_rate: float | None = Field(None, gt=0)
+    standardize: StrictBool = True
+    batch_size: int | None = Field(None, ge=1, lt=2**31)
+    tolerance: float | None = Field(None, ge=0)
+    max_steps: int = Field(10_000, ge=0)
+
+
+Solver = Annotated[
+    ExactSolver | GuessSolver | GridSolver | CoordinateSolver | DescentSolver,
+    Field(discriminator="method"),
+]
+Bounds = dict[str, tuple[float | None, float | None]]
+
+
 class StandardErrors(Strict):
     kind: Literal["classical"] = "classical"
 
@@ -126,11 +203,14 @@ class Item(Strict):
     formula: str
     sweep: Sweep | None = None
     penalty: Penalty | None = None
+    start: dict[str, float] | None = None
+    bounds: Bounds | None = None
+    solver: Solver = ExactSolver()
 
 
 ListedFormula = Annotated[
     Annotated[str, Tag("<text>")] | Annotated[Item, Tag("<object>")],
-    _by_json_type('a formula or {"formula", "sweep", "penalty"}'),
+    _by_json_type("a formula, or an object with one"),
 ]
 
 
@@ -145,10 +225,12 @@ class RunSpec(Strict):
     ]
     sweep: Sweep | None = None
     penalty: Penalty | None = None
+    start: dict[str, float] | None = None
+    bounds: Bounds | None = None
+    solver: Solver = ExactSolver()
     test: Holdout | None = None
     cv: CrossValidation | None = None
     select: Literal["simplest_tie", "lowest"] = "simplest_tie"
     where: str | None = None
     weights: Weights | None = None
     standard_errors: StandardErrors = StandardErrors()
-    solver: ExactSolver = ExactSolver()

@@ -100,7 +100,8 @@ class Splitter:
     def split(self) -> tuple[Split, Holdout | None, CrossValidation | None]:
         """The split, and `test` and `cv` as they were carried out."""
         given, test, cv = self.spec.model_fields_set, self.spec.test, self.spec.cv
-        if "cv" not in given:
+        is_watched = any(family.solver.method != "exact" for family in self.families)
+        if "cv" not in given and not is_watched:
             cv = self._time_default()
         if "test" not in given and np.count_nonzero(self.usable) >= SMALL_TABLE:
             test = FractionHoldout()
@@ -111,7 +112,11 @@ class Splitter:
         if not training.any() or (test and not is_test.any()):
             side = "test" if training.any() else "training"
             raise SpecError("test", f"this leaves no usable {side} row; hold out other rows")
-        if "cv" not in given and (cv is None or self._distinct(cv, training)[1] < 3):
+        if (
+            "cv" not in given
+            and not is_watched
+            and (cv is None or self._distinct(cv, training)[1] < 3)
+        ):
             cv = self._random_default(training)
         split = Split(
             group=np.where(self.usable, np.int16(0), np.int16(UNUSED)),
@@ -215,14 +220,15 @@ class Splitter:
             raise SpecError("cv", f"{message}; ask for fewer, with kind `kfold` or `group`")
 
     def _must_refit(self, n_units: int) -> bool:
-        """Leave-one-out has no exact shortcut where a row's absence rescales the penalty."""
+        """Leave-one-out has an exact shortcut only for fits that are linear in the target."""
         penalties = [family.penalty for family in self.families if family.penalty]
-        if all(penalty.kind == "ridge" and not penalty.standardize for penalty in penalties):
+        are_direct = all(not f.program and f.solver.method == "exact" for f in self.families)
+        if are_direct and all(p.kind == "ridge" and not p.standardize for p in penalties):
             return False
         if n_units > self.limits.max_folds:
             raise SpecError(
                 "cv",
-                f"this penalty must be refitted for each row left out, and {n_units:,} rows is "
+                f"this model must be refitted for each row left out, and {n_units:,} rows is "
                 f"over the limit of {self.limits.max_folds:,}; use kind `kfold`",
             )
         return True

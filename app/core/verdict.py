@@ -25,6 +25,8 @@ def describe(candidate: Candidate, among: list[Candidate]) -> str:
     name = (
         f"`{candidate.formula}`" if "`" not in candidate.formula else f"`` {candidate.formula} ``"
     )
+    if (method := candidate.spec["solver"]["method"]) != "exact":
+        name += f" by {method}"
     if penalty := candidate.spec["penalty"]:
         return f"{name} with {penalty['kind'].replace('_', ' ')} λ = {number(penalty['lambda'])}"
     return name

@@ -50,12 +50,32 @@ def orchard(seed: int = ORCHARD_SEED) -> list[dict[str, float | str]]:
     return rows
 
 
+def dose_response() -> dict[str, list[float]]:
+    """An invented assay in triplicate, with blanks: a logistic curve with its midpoint at 12."""
+    rng = random.Random(3)
+    doses = [dose for dose in (0, 1, 2, 4, 8, 12, 16, 24, 40, 64, 100) for _ in range(3)]
+    signal = [0.1 + 2.2 * dose**1.8 / (12**1.8 + dose**1.8) + rng.gauss(0, 0.05) for dose in doses]
+    return {"dose": [*map(float, doses)], "signal": [round(value, 3) for value in signal]}
+
+
 EXAMPLES = {
     "plant": Example(
         title="A growing plant",
         description="Five measurements of height. Is a straight line enough?",
         table=lambda: {"year": [1, 1.5, 2, 2.5, 3], "height": [1, 1.2, 2, 2.2, 2.5]},
         spec={"formula": "height ~ poly(year, degree)", "sweep": {"degree": [1, 2, 3]}},
+    ),
+    "assay": Example(
+        title="A dose–response curve (synthetic)",
+        description="An invented assay: equations fitted with no starting values, beside a cubic.",
+        table=dose_response,
+        spec={
+            "formula": [
+                "signal ~ poly(dose, 3)",
+                "signal = Vmax*dose/(Km + dose)",
+                "signal = bottom + (top - bottom)*dose^h/(ec50^h + dose^h)",
+            ]
+        },
     ),
     "orchard": Example(
         title="An orchard (synthetic)",

@@ -6,11 +6,11 @@ from typing import Literal
 from pydantic import Field
 
 from app.core import inference
-from app.core.equation import equation
 from app.core.inference import Coefficient
-from app.core.model import LinearModel
+from app.core.model import STORED_MODEL, AnyModel
 from app.core.notes import Note
-from app.core.results import Candidate, Summary
+from app.core.results import Candidate, SolverReport, Summary
+from app.core.written import equation
 from app.errors import ConflictError, NotFoundError
 from app.services.workspace import Workspace
 from app.store import records
@@ -20,6 +20,8 @@ PENALISED = Note(
     code="penalised",
     message="A penalty biases the coefficients, so they have no standard errors or p-values.",
 )
+
+NOT_EXACT = Note(code="not_exact", message="Standard errors hold only for the `exact` solver.")
 
 
 class CandidateDetail(Candidate):
@@ -31,7 +33,7 @@ class CandidateDetail(Candidate):
     sigma: float | None = None
     aic: float | None = None
     bic: float | None = None
-    solver: None = None
+    solver: SolverReport | None = None
     coefficients: list[Coefficient] = Field(default_factory=list)
 
 
@@ -41,7 +43,7 @@ class OpenCandidate:
 
     index: int
     candidate: Candidate
-    model: LinearModel | None
+    model: AnyModel | None
     position: int
 
 
@@ -63,7 +65,7 @@ def open_candidate(workspace: Workspace, run_id: str, index: int | None) -> Open
             count = len(records.candidate_bodies(session, run_id))
             raise NotFoundError(f"No candidate {index}; this run has 0 to {count - 1}.")
         stored = None if record.model is None else session.get(ModelRecord, (run_id, record.model))
-    model = LinearModel.model_validate_json(stored.body) if stored else None
+    model = STORED_MODEL.validate_json(stored.body) if stored else None
     candidate = Candidate.model_validate_json(record.body)
     return OpenCandidate(index, candidate, model, record.path_position or 0)
 
@@ -71,9 +73,12 @@ def open_candidate(workspace: Workspace, run_id: str, index: int | None) -> Open
 def describe_candidate(opened: OpenCandidate) -> CandidateDetail:
     candidate, model, position = opened.candidate, opened.model, opened.position
     if model is None:
-        return CandidateDetail(**dict(candidate), index=opened.index)
+        return CandidateDetail(**dict(candidate) | {"solver": None}, index=opened.index)
+    report = (
+        model.solvers[position] if model.solvers else SolverReport(**dict(candidate.solver or {}))
+    )
     detail = CandidateDetail(
-        **dict(candidate),
+        **dict(candidate) | {"solver": report},
         **dict(inference.fit_statistics(model, position)),
         index=opened.index,
         equation=equation(model, position),
@@ -81,5 +86,5 @@ def describe_candidate(opened: OpenCandidate) -> CandidateDetail:
         coefficients=inference.coefficients(model, position),
     )
     if model.final.inverse_factor is None:
-        detail.notes.append(PENALISED)
+        detail.notes.append(NOT_EXACT if model.solvers else PENALISED)
     return detail

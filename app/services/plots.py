@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from app.core.arrays import Floats, Integers
+from app.core.arrays import Floats, Integers, Mask
 from app.core.formula.expressions import evaluate
 from app.core.formula.grammar import expression
 from app.core.formula.tree import names_in, quote
 from app.core.inference import standardised_paths
-from app.core.model import LinearModel
+from app.core.model import AnyModel, LinearModel
 from app.core.predict import curve
 from app.core.results import ShownRows
 from app.core.spec import DatasetHoldout
@@ -49,6 +49,7 @@ class Scatter:
     colour_name: str | None
     colours: list[str]
     curves: list[Curve] = field(default_factory=list)
+    fitted: Floats = field(default_factory=lambda: np.zeros(0))  # of the first rows, for residuals
     held_constant: list[str] = field(default_factory=list)
 
     @property
@@ -68,26 +69,43 @@ def dataset_scatter(
     return _scatter(table, rows, [False] * len(rows), table.n_rows, x, quote(y), colour)
 
 
-def fit_scatter(
-    workspace: Workspace, run: Run, model: LinearModel, position: int, x: str | None
-) -> Scatter | None:
-    """The scored fit over the run's points. None if it has no input, or its dataset is gone."""
-    names = [own.name for own in model.inputs]
+@dataclass
+class RunRows:
+    """The rows that a run's charts draw, training rows first."""
+
+    table: Table
+    numbers: Integers
+    is_test: Mask
+    n_train: int
+    n_test: int
+
+
+def open_rows(workspace: Workspace, run: Run, model: AnyModel) -> RunRows | None:
+    """None if the run's dataset is gone."""
     try:
         table = table_of(workspace, get_dataset(workspace, run.spec.dataset))
         if isinstance(run.spec.test, DatasetHoldout):
             test = table_of(workspace, get_dataset(workspace, run.spec.test.dataset))
-            table = table.with_test_rows(test, names + model.target_columns)
+            table = table.with_test_rows(
+                test, [own.name for own in model.inputs] + model.target_columns
+            )
     except NotFoundError:
-        return None
-    if not names or run.rows is None:
         return None
     with workspace.database.session() as session:
         stored = records.find(session, RunRecord, run.id).shown_rows
     shown = ShownRows.model_validate_json(stored or "")
-    rows = np.array(shown.train + shown.test, dtype=np.intp)
-    is_test = [False] * len(shown.train) + [True] * len(shown.test)
+    numbers = np.array(shown.train + shown.test, dtype=np.intp)
+    assert run.rows
+    return RunRows(
+        table, numbers, np.arange(len(numbers)) >= len(shown.train), run.rows.train, run.rows.test
+    )
 
+
+def fit_scatter(shown: RunRows, model: AnyModel, position: int, x: str | None) -> Scatter | None:
+    """The scored fit over the run's points. None if it has no input."""
+    if not (names := [own.name for own in model.inputs]):
+        return None
+    table, rows, is_test = shown.table, shown.numbers, shown.is_test.tolist()
     categories = [
         own.name
         for own in model.inputs
@@ -96,7 +114,7 @@ def fit_scatter(
     if x not in names:
         x = max(names, key=lambda name: (name not in categories, _effect(model, position, name)))
     colour = next((name for name in categories if name != x), None)
-    n_rows = run.rows.train + run.rows.test
+    n_rows = shown.n_train + shown.n_test
     scatter = _scatter(table, rows, is_test, n_rows, x, model.transform.response, colour)
     scatter.held_constant = [name for name in names if name not in (x, colour)]
     for level in scatter.legend:
@@ -119,8 +137,10 @@ def fit_scatter(
     return scatter
 
 
-def _effect(model: LinearModel, position: int, name: str) -> float:
+def _effect(model: AnyModel, position: int, name: str) -> float:
     """Roughly how much of the fit an input carries."""
+    if not isinstance(model, LinearModel):
+        return 0.0
     sizes = np.abs(standardised_paths(model)[:, position])
     users = (
         any(name in names_in(expression(p.variable.text)) for p in f.powers) for f in model.features

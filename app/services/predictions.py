@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from app.core.model import LinearModel
+from app.core.model import AnyModel
 from app.core.predict import Interval, Prediction, predict
 from app.core.spec import Strict
 from app.errors import ConflictError
@@ -60,7 +60,7 @@ async def predict_upload(
     return job.answer
 
 
-def _model_of(opened: OpenCandidate) -> LinearModel:
+def _model_of(opened: OpenCandidate) -> AnyModel:
     if opened.model is None:
         reasons = " ".join(note.message for note in opened.candidate.notes)
         raise ConflictError(f"Candidate {opened.index} has no model. {reasons}")

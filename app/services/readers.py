@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 from pydantic import BaseModel
 
-from app.core.model import LinearModel
+from app.core.model import AnyModel
 from app.core.predict import Interval
 from app.core.spec import Strict
 from app.errors import LeastwiseError, TooLargeError
@@ -35,7 +35,7 @@ class PredictJob(Strict):
     answer: Path
     options: ReadOptions
     max_columns: int
-    model: LinearModel
+    model: AnyModel
     position: int
     level: float
     interval: Interval

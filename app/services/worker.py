@@ -85,7 +85,7 @@ class Worker:
             model, position = outcome.places.get(index, (None, None))
             body = candidate.model_dump_json()
             candidates.append({"body": body, "model": model, "path_position": position})
-        models = [model.model_dump_json() for model in outcome.models]
+        models = {i: model.model_dump_json() for i, model in outcome.models.items()}
         with self.workspace.database.session() as session:
             queue.finish(session, run_id, self.name, fields, candidates, models)
 

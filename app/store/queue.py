@@ -63,13 +63,13 @@ def finish(
     worker: str,
     fields: dict[str, str],
     candidates: list[dict[str, Any]],
-    models: list[str],
+    models: dict[int, str],
 ) -> None:
     """Store the whole result in one commit, unless the run was cancelled or taken over."""
     if _change(session, _held(worker, run_id), status="done", progress=1.0, **fields):
         rows = [{"run_id": run_id, "position": i, **own} for i, own in enumerate(candidates)]
         session.execute(insert(CandidateRecord), rows)
-        if rows := [{"run_id": run_id, "position": i, "body": m} for i, m in enumerate(models)]:
+        if rows := [{"run_id": run_id, "position": i, "body": m} for i, m in models.items()]:
             session.execute(insert(ModelRecord), rows)
 
 

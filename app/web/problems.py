@@ -64,8 +64,10 @@ def _as_ours(fault: BaseException) -> LeastwiseError:
 def _explain(error: Mapping[str, Any]) -> LeastwiseError:
     """Pydantic's first complaint, with the field spelled as the user wrote it."""
     place = [part for part in error["loc"][1:] if not str(part).startswith("<")]
-    if place[:1] == ["cv"] and len(place) > 2:
-        del place[1]  # the kind, which is no field
+    for position, part in enumerate(place[:-2]):
+        if part in {"cv", "solver"}:
+            del place[position + 1]  # its kind, which is no field
+            break
     field = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in place)[1:] or "body"
     if error["type"] == "extra_forbidden":
         models = Strict.__subclasses__()
@@ -76,5 +78,7 @@ def _explain(error: Mapping[str, Any]) -> LeastwiseError:
         return SpecError(field, "this is required")
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
     if error["type"].startswith("union_tag"):
-        message = "should have a `kind` of kfold, loo, column, group or time"
+        kinds = "a `kind` of kfold, loo, column, group or time"
+        methods = "a `method` of exact, guess, grid, coordinate, gradient, sgd, adagrad or adam"
+        message = f"should have {kinds if field == 'cv' else methods}"
     return SpecError(field, f"{message}, not {error['input']!a:.80}")

@@ -30,6 +30,10 @@ class Slices:
         own = [c for c in self.run.candidates if c.item == self.candidate.item]
         return [name for name in own[0].settings if len({c.settings[name] for c in own}) > 1]
 
+    @property
+    def compares_solvers(self) -> bool:
+        return len({str(candidate.spec["solver"]) for candidate in self.run.candidates}) > 1
+
     def along(self, *names: str) -> list[int]:
         """The candidates that differ from the open one only in these settings, in their order."""
         candidates, shown = self.run.candidates, self.candidate

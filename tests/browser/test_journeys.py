@@ -41,7 +41,7 @@ def test_from_the_plant_example_to_a_clicked_candidate(page, server):
 
 def test_the_orchard_compares_formulas(page):
     page.goto("/")
-    page.get_by_role("button", name="synthetic").click()
+    page.get_by_role("button", name="An orchard").click()
     expect(page.locator("h1")).to_contain_text("variety*poly(girth, 2)")
     assert len({tuple(curve["y"]) for curve in drawn_series(page, "Line", chart=1)}) == 3
     click_chart(page, 0.7, 0.8)

@@ -71,6 +71,10 @@ def check(node: Node, source: Source, table: Table) -> None:
             _check_name(node, name, source, table)
         case tree.Text(value):
             raise source.error(node, f'"{value}" is text; to name a column, use backticks')
+        case tree.Indexed(name):
+            if name not in table.columns or len(table.columns[name].values):
+                raise source.error(node, "only a parameter of an equation, with `=`, takes `[…]`")
+            children = ()
         case tree.Dot():
             raise source.error(node, "`.` stands only as a term, as in `y ~ .`")
         case tree.Call():

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
@@ -29,6 +29,7 @@ bare: expression
 ?atom: NUMBER -> number
      | TEXT -> text
      | (NAME | QUOTED) -> name
+     | NAME "[" expression CLOSE_INDEX -> indexed
      | DOT -> dot
      | NAME OPEN expression ("," expression)* CLOSE -> call
      | OPEN expression CLOSE -> group
@@ -45,6 +46,7 @@ COLON: ":"
 _CARET.2: /\^|\*\*/
 OPEN: "("
 CLOSE: ")"
+CLOSE_INDEX: "]"
 DOT: "."
 NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
 TEXT: /"([^"]|"")*"|'([^']|'')*'/
@@ -94,6 +96,9 @@ class _Builder(Transformer[Token, Any]):
         name = _unquote(token) if token.type == "QUOTED" else str(token)
         return tree.Name(name, span=_span(token, token))
 
+    def indexed(self, name: Token, category: Node, closing: Token) -> Node:
+        return tree.Indexed(str(name), span=_span(name, closing), children=(category,))
+
     def dot(self, token: Token) -> Node:
         return tree.Dot(span=_span(token, token))
 
@@ -118,14 +123,16 @@ def parse_expression(source: Source, columns: Iterable[str], limits: Limits) -> 
     return _parse(source, "bare", columns, limits)
 
 
-def parse_formula(source: Source, columns: Iterable[str], limits: Limits) -> tuple[Node, Node]:
-    """The two sides of `target ~ terms`."""
+class Sides(NamedTuple):
+    left: Node
+    right: Node
+    is_equation: bool  # `=` between them, not `~`
+
+
+def parse_formula(source: Source, columns: Iterable[str], limits: Limits) -> Sides:
     node = _parse(source, "formula", columns, limits)
     left, right = node.children
-    if isinstance(node, tree.Chain) and node.operators == ("=",):
-        message = "equations with `=` cannot be fitted; write `target ~ terms`, such as `y ~ x`"
-        raise FormulaError(source.field, message, source.text, (left.span[1], right.span[0]))
-    return left, right
+    return Sides(left, right, isinstance(node, tree.Chain) and node.operators == ("=",))
 
 
 def _parse(source: Source, start: str, columns: Iterable[str], limits: Limits) -> Node:

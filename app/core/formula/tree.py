@@ -32,6 +32,13 @@ class Name(Node):
 
 
 @dataclass(frozen=True)
+class Indexed(Node):
+    """`Vm[state]`: a parameter for each level of its child."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class Dot(Node):
     """Every other column."""
 
@@ -115,6 +122,8 @@ def render(node: Node) -> str:
             return quote_text(value)
         case Name(name):
             return quote(name)
+        case Indexed(name):
+            return f"{quote(name)}[{parts[0]}]"
         case Call(function):
             return f"{function}({', '.join(parts)})"
         case Group():

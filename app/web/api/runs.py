@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Response
 
 from app.core.spec import RunSpec
 from app.services import models, runs
+from app.services.hands_on import Trial, TrialRequest, try_parameters
 from app.services.models import CandidateDetail
 from app.services.runs import Run, RunHeader
 from app.services.workspace import Listing
@@ -55,6 +56,12 @@ def delete_run(workspace: CurrentWorkspace, run_id: str) -> None:
 @router.post("/{run_id}/cancel")
 def cancel_run(workspace: CurrentWorkspace, run_id: str) -> Run:
     return runs.cancel_run(workspace, run_id)
+
+
+@router.post("/{run_id}/try")
+def try_by_hand(workspace: CurrentWorkspace, run_id: str, request: TrialRequest) -> Trial:
+    """The training SSE and the curves for other values of a candidate's parameters."""
+    return try_parameters(workspace, run_id, request)
 
 
 @router.get("/{run_id}/candidates/{index}")

@@ -187,6 +187,8 @@ class LossCharts:
     def _name(self, index: int) -> str:
         candidate = self._at(index)
         name = theme.shorten(candidate.formula, 64)
+        if (method := candidate.spec["solver"]["method"]) != "exact":
+            name = f"{method}: {name}"
         if penalty := candidate.spec["penalty"]:
             return f"{penalty['kind'].replace('_', ' ')} λ = {figure(penalty['lambda'], 3)}: {name}"
         return name

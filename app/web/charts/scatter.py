@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from bokeh.models import HoverTool
+from bokeh.models import ColumnDataSource, HoverTool
 
 from app.core.arrays import Floats
 from app.errors import listing
@@ -13,6 +13,7 @@ from app.web.charts import theme
 from app.web.charts.theme import INK, LEVEL_COLOURS, PART_COLOURS, Chart, Key
 
 MILLISECONDS_A_DAY = 86_400_000
+RESIDUAL_COLOUR = "#e7298a"
 
 
 def scatter_chart(scatter: Scatter, title: str) -> Chart:
@@ -33,22 +34,37 @@ def scatter_chart(scatter: Scatter, title: str) -> Chart:
     levels = scatter.legend
     palette = dict(zip(levels, LEVEL_COLOURS, strict=False)) if scatter.colour_name else {}
     _add_points(plot, scatter, x, palette)
-    for curve in scatter.curves:
+    # A chart with residuals is live: the page finds its sources by name, and changes them.
+    if count := len(scatter.fitted):
+        ends = {"x": x[:count], "y": scatter.y[:count], "fitted": _drawable(scatter.fitted)}
+        source = ColumnDataSource(ends, name="residuals")
+        plot.segment("x", "y", "x", "fitted", source=source, color=RESIDUAL_COLOUR, line_width=1.5)
+    for number, curve in enumerate(scatter.curves):
         colour = palette.get(curve.colour, INK)
         along = curve.x * (MILLISECONDS_A_DAY if is_date else 1)
-        values = np.where(np.isfinite(curve.y), curve.y, np.nan)
+        source = ColumnDataSource(
+            {"x": along, "y": _drawable(curve.y)}, name=f"curve-{number}" if count else None
+        )
         if len(along) < 20:
-            plot.scatter(along, values, marker="dash", size=34, color=colour, line_width=3)
+            plot.scatter(
+                "x", "y", source=source, marker="dash", size=34, color=colour, line_width=3
+            )
         else:
-            plot.line(along, values, color=colour, line_width=2.5)
+            plot.line("x", "y", source=source, color=colour, line_width=2.5)
 
     legend = [Key(theme.shorten(level, 30), colour, "line") for level, colour in palette.items()]
     if palette and not set(scatter.colours) <= palette.keys():
         legend.append(Key("Other", INK, "line"))
+    if count:
+        legend.append(Key("Residuals", RESIDUAL_COLOUR, "line"))
     if any(scatter.is_test):
         legend.append(Key("Train", INK if palette else PART_COLOURS["train"], "circle"))
         legend.append(Key("Test", INK if palette else PART_COLOURS["test"], "hollow"))
     return theme.finish(plot, title, legend, _caption(scatter))
+
+
+def _drawable(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _add_points(plot: Any, scatter: Scatter, x: Floats, palette: dict[str, str]) -> None:
@@ -81,7 +97,8 @@ def _y_range(scatter: Scatter) -> tuple[float, float]:
     span = high - low or abs(high) or 1.0
     drawn = np.concatenate([[low, high], *(curve.y for curve in scatter.curves)])
     drawn = drawn[np.isfinite(drawn)].clip(low - span / 3, high + span / 3)
-    return float(drawn.min() - span / 20), float(drawn.max() + span / 20)
+    margin = span / (3 if len(scatter.fitted) else 20)  # a live curve needs room to move
+    return float(drawn.min() - margin), float(drawn.max() + margin)
 
 
 def _caption(scatter: Scatter) -> str:

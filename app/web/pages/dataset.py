@@ -3,6 +3,7 @@
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
+from app.core.equations.catalogue import catalogue
 from app.core.families import unfit_as_input
 from app.services import datasets
 from app.services.plots import MOST_COLOURS, dataset_scatter
@@ -46,6 +47,7 @@ def dataset_page(
         categories=categories,
         view={"x": x, "y": y, "colour": colour},
         chart=chart,
+        equations=catalogue("{x}", "{y}", {own.name for own in dataset.columns}),
         marker=next((c.name for c in usable if "test" in c.common_levels), None),
         runs=list_runs(workspace, 10, dataset_id=dataset.id),
         others=[d for d in datasets.list_datasets(workspace, 30).items if d.id != dataset.id],

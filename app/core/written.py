@@ -5,20 +5,37 @@ import math
 import numpy as np
 
 from app.core.arrays import Floats
+from app.core.equations.program import parameter_nodes
+from app.core.families import substitute
 from app.core.features import Feature, Power, scale_of
 from app.core.formula import tree
 from app.core.formula.grammar import expression
-from app.core.inference import RawUnits
-from app.core.model import LinearModel
+from app.core.inference import stated
+from app.core.model import AnyModel, LinearModel
 from app.core.table import date_label
 
 DIGITS = 6
 
 
-def equation(model: LinearModel, position: int) -> str:
+def equation(model: AnyModel, position: int) -> str:
+    if isinstance(model, LinearModel):
+        return _sum_of_terms(model, position)
+    values, changes = model.final.coefficients[:, position], []
+    for node, (name, by) in parameter_nodes(
+        expression(model.text), [own.name for own in model.inputs]
+    ):
+        numbers = [f"{values[slot]:.{DIGITS + 3}g}" for slot in model.curve.slots(name)]
+        if by:
+            numbers = [f"{number}*{_is_level(model, by, i)}" for i, number in enumerate(numbers)]
+        text = " + ".join(numbers)
+        changes.append((node, f"({text})" if by or text[0] == "-" else text))
+    return f"{model.target} = {substitute(model.text, changes)}"
+
+
+def _sum_of_terms(model: LinearModel, position: int) -> str:
     """In the user's units, unless their terms cancel so heavily that rounding would spoil it."""
     solution = model.final
-    shifted, raw = solution.coefficients[:, position], RawUnits(model).estimates(position)
+    shifted, raw = solution.coefficients[:, position], stated(model, position)[0]
     raw[solution.aliased] = 0
     with np.errstate(all="ignore"):
         units = np.array([_size(model, f, with_shift=False) for f in model.features])
@@ -46,15 +63,15 @@ def _size(model: LinearModel, feature: Feature, with_shift: bool) -> float:
 
 
 def _factors(model: LinearModel, feature: Feature, centred: bool) -> list[str]:
-    factors = []
-    for category, level in feature.cell:
-        levels = model.levels[category]
-        label = levels.labels[level]
-        is_number = levels.values is not None and not _is_date(model, category)
-        factors.append(
-            f"({_operand(category)} == {label if is_number else tree.quote_text(label)})"
-        )
+    factors = [_is_level(model, category, level) for category, level in feature.cell]
     return factors + [_power(model, power, centred and power.centred) for power in feature.powers]
+
+
+def _is_level(model: AnyModel, category: str, level: int) -> str:
+    levels = model.levels[category]
+    label = levels.labels[level]
+    is_number = levels.values is not None and not _is_date(model, category)
+    return f"({_operand(category)} == {label if is_number else tree.quote_text(label)})"
 
 
 def _power(model: LinearModel, power: Power, centred: bool) -> str:
@@ -74,5 +91,5 @@ def _operand(text: str) -> str:
     return text if isinstance(expression(text), tree.Name | tree.Call) else f"({text})"
 
 
-def _is_date(model: LinearModel, text: str) -> bool:
+def _is_date(model: AnyModel, text: str) -> bool:
     return any(own.type == "date" and tree.quote(own.name) == text for own in model.inputs)

@@ -1,0 +1,157 @@
+"""An equation as something that can be fitted and scored."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from app.core.arrays import Floats, Mask, column_norms
+from app.core.equations.curve import Curve
+from app.core.equations.descent import RANK_TOLERANCE, Descender, Descent, Objective
+from app.core.equations.starts import Search
+from app.core.families import Family
+from app.core.formula.target import Target
+from app.core.learning import Part
+from app.core.model import Solution, strays
+from app.core.sample import Block, Passes, Sample
+from app.core.survey import Frame
+
+SEARCH_ROWS = 500
+ROUGH_ROWS = 8_000  # a larger part is fitted on this many rows first
+
+
+@dataclass
+class EquationFit:
+    curve: Curve
+    target: Target
+    solution: Solution
+    converged: bool
+    evaluations: int
+    strengths: list[float] = field(default_factory=lambda: [0.0])
+
+    def sse(self, factor: Floats) -> Floats | None:
+        return None
+
+    def may_refuse(self, factor: Floats) -> bool:
+        return bool(self.solution.null_space.size) or any(
+            by for _, by in self.curve.program.parameters
+        )
+
+    def refuses(self, block: Block) -> Mask:
+        slopes = self.curve.slopes(self.solution.coefficients[:, 0], block)
+        refused = strays(slopes, self.solution.null_space / self.solution.slack)
+        for codes in self.curve.read(block).codes.values():
+            refused |= codes < 0
+        return refused
+
+    def predict(self, block: Block) -> Floats:
+        values = self.curve.values(self.solution.coefficients.T, self.curve.read(block))
+        return self.target.back_transform(values)
+
+
+class EquationLearner:
+    """The first fit, to all training rows, finds the basin. Later ones descend from its optimum."""
+
+    def __init__(
+        self, family: Family, curve: Curve, sample: Sample, frame: Frame, passes: Passes
+    ) -> None:
+        self.curve, self.target = curve, family.target
+        self._sample, self._frame, self._passes = sample, frame, passes
+        self._columns = family.inputs + family.target_columns
+        p = len(curve.names)
+        self.start, low, high = np.full(p, np.nan), np.full(p, -np.inf), np.full(p, np.inf)
+        # A name with its level overrules the bare name, whichever comes first.
+        for name in sorted(family.start, key=len):
+            self.start[curve.slots(name)] = family.start[name]
+        for name in sorted(family.bounds, key=len):
+            least, most = family.bounds[name]
+            low[curve.slots(name)] = -np.inf if least is None else least
+            high[curve.slots(name)] = np.inf if most is None else most
+        self.bounds, self.free = (low, high), low < high
+        self.start = np.where(self.free, self.start, low).clip(low, high)
+        self._optimum: Floats | None = None
+
+    @property
+    def is_linear(self) -> bool:
+        everything = range(len(self.curve.program.parameters))
+        return len(self.curve.program.linear_parameters(everything)) == len(everything)
+
+    def objective(self, groups: Collection[int], sample: Sample | None = None) -> Objective:
+        return Objective(self.curve, self.target.text, sample or self._sample, groups, self._passes)
+
+    def fit(self, part: Part) -> EquationFit:
+        weight = abs(part.factor[0, 0])
+        whole = self._descender(self.objective(part.groups), weight)
+        found = (
+            self._first(part, whole, weight)
+            if self._optimum is None
+            else whole.from_near(self._optimum)
+        )
+        self._optimum = found.theta if self._optimum is None else self._optimum
+        solution = self._solution(found, weight)
+        return EquationFit(
+            self.curve, self.target, solution, found.converged, whole.objective.evaluations
+        )
+
+    def _descender(self, objective: Objective, root_weight: float) -> Descender:
+        size = root_weight * (abs(self._frame.shift) + self._frame.scale / 4)
+        n = objective.sample.table.n_rows
+        # With many rows, a ten-thousandth of a standard error saves a pass and changes nothing.
+        precision = 1e-4 / n**0.5 if n > ROUGH_ROWS else 1e-12
+        return Descender(objective, self.free, self.bounds, size, precision)
+
+    def _first(self, part: Part, whole: Descender, root_weight: float) -> Descent:
+        n = self._sample.count(part.groups)
+        rough = whole
+        if n > 2 * ROUGH_ROWS:
+            some = self.objective(
+                range(1), self._sample.subsample(part.groups, ROUGH_ROWS, self._columns)
+            )
+            rough = self._descender(some, root_weight * (ROUGH_ROWS / n) ** 0.5)
+        unknown = np.isnan(self.start)
+        if not unknown.any():
+            found = (rough.from_near if self.is_linear else rough.from_far)(self.start)
+        else:
+            rows = self._sample.some_rows(part.groups, SEARCH_ROWS)
+            block = Block(self._sample.table, rows, len(rows), self._sample.weights)
+            points = self.curve.read(block, self.target.text)
+            search = Search(self.curve, points, np.nan_to_num(self.start), unknown, self.bounds)
+            if unknown[self.free].all():
+                descents = [rough.from_near(theta) for theta in search.leaders()]
+            else:
+                descents = [rough.from_far(theta) for theta in search.leaders(1)]
+            if not descents:
+                return whole.at(self.start)
+            found = min(descents, key=lambda own: own.sse)
+            if (
+                unknown[self.free].all()
+                and (theta := search.preferred(found.theta)) is not found.theta
+            ):
+                found = rough.from_near(theta)
+        return found if rough is whole else whole.from_near(found.theta)
+
+    def _solution(self, found: Descent, root_weight: float) -> Solution:
+        p, slots = len(self.free), np.flatnonzero(self.free)
+        failed = found.sse == np.inf
+        jacobian = np.eye(len(slots)) if failed else found.factor[:, :-1]
+        norms = np.where(column_norms(jacobian) > 0, column_norms(jacobian), 1.0)
+        _, values, right = np.linalg.svd(jacobian / norms, full_matrices=False)
+        firm = values > RANK_TOLERANCE * values.max(initial=0)
+        directions = np.zeros((p, len(slots)))
+        directions[slots] = right.T / norms[:, None]
+        loose = np.abs(right[~firm]).max(axis=0, initial=0) > 1e-6
+        # A level with no rows has a zero column, and then any row of it strays.
+        is_blank = (np.abs(right[~firm]) @ (column_norms(jacobian) == 0)) > 0.5
+        return Solution.model_construct(
+            frames={self.target.text: self._frame},
+            coefficients=np.where(failed, np.nan, found.theta)[:, None],
+            inverse_factor=directions[:, firm] / values[firm],
+            null_space=directions[:, ~firm],
+            slack=np.where(is_blank, 1e-9 * self._frame.scale, 1e-4 / root_weight),
+            aliased=[],
+            undetermined=slots[loose].tolist(),
+            fixed=np.flatnonzero(~self.free).tolist(),
+            spreads=np.zeros(p),
+            sse=np.array([found.sse]),
+            df=np.array([float(firm.sum())]),
+        )

@@ -1,0 +1,236 @@
+"""A learner whose parameters come from a watched solver, measured against the exact optimum."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from app.core.arrays import Floats, finite
+from app.core.equations.learner import EquationFit, EquationLearner
+from app.core.learning import Part, squared_errors
+from app.core.linear import LeastSquares, LinearFit
+from app.core.penalised import Penalised
+from app.core.raw_units import RawUnits
+from app.core.results import SolverReport, TraceStep
+from app.core.sample import Block, Sample
+from app.core.watch.methods import Walk, Watched, solve
+from app.core.watch.surfaces import Curved, Landscape, Quadratic, Surface
+
+AnyFit = LinearFit | EquationFit
+ExactLearner = LeastSquares | Penalised | EquationLearner
+
+
+class LinearView:
+    """A linear fit, seen through the coefficients that users name."""
+
+    def __init__(self, fit: LinearFit) -> None:
+        self.fit, problem = fit, fit.problem
+        units = RawUnits(problem.design.features, problem.basis.levels, fit.solution)
+        self._from_raw = units.from_raw()
+        self._in_basis = fit.to_basis(self._from_raw)
+        self.names, self.optima = problem.design.names, (units.matrix @ fit.solution.coefficients).T
+        self.bounds = np.full(len(self.names), -np.inf), np.full(len(self.names), np.inf)
+
+    def start(self, errors: Surface) -> Floats:
+        return np.zeros(len(self.names))
+
+    def errors(self, part: Part, position: int) -> Surface:
+        residuals = self.fit.problem.target_vector - self.fit.coefficients[:, position]
+        return Quadratic(
+            self.optima[position], part.factor @ self._in_basis, part.factor @ residuals
+        )
+
+    def penalty(self, position: int) -> Floats:
+        """P such that the penalty is ‖Pθ‖²."""
+        scales = self.fit.penalty_scales
+        return (
+            np.zeros((0, len(self.names)))
+            if scales is None
+            else self.fit.strengths[position] ** 0.5 * scales[:, None] * self._from_raw
+        )
+
+    def rows(self, theta: Floats, block: Block) -> tuple[Floats, Floats]:
+        slopes = self._in_basis.T @ self.fit.problem.basis.matrix(block)
+        return slopes, theta @ slopes
+
+    def at(self, thetas: Floats) -> AnyFit:
+        solution = self.fit.solution.model_copy(update={"coefficients": self._from_raw @ thetas.T})
+        return replace(self.fit, solution=solution, coefficients=self._in_basis @ thetas.T)
+
+
+class EquationView:
+    def __init__(self, fit: EquationFit, learner: EquationLearner) -> None:
+        self.fit, self._learner = fit, learner
+        self.names, self.optima, self.bounds = (
+            fit.curve.names,
+            fit.solution.coefficients.T,
+            learner.bounds,
+        )
+
+    def start(self, errors: Surface) -> Floats:
+        """The given start. Without one: zeros if those can work, else a point off the optimum."""
+        rough = np.zeros(len(self.names))
+        if not self._learner.is_linear:
+            jacobian, _ = errors.linearise(self.optima[0])
+            effects = np.linalg.norm(jacobian, axis=0)
+            sizes = np.abs(self.optima[0])
+            typical = np.median(effects * sizes)
+            rough = self.optima[0] - np.sign(self.optima[0]) * np.fmin(sizes, typical / effects) / 5
+        given = self._learner.start
+        start: Floats = np.where(np.isnan(given), rough, given).clip(*self.bounds)
+        return start
+
+    def errors(self, part: Part, position: int) -> Surface:
+        curved = Curved(self._learner.objective(part.groups))
+        is_flat = self._learner.is_linear
+        return Quadratic(self.optima[0], *curved.linearise(self.optima[0])) if is_flat else curved
+
+    def penalty(self, position: int) -> Floats:
+        return np.zeros((0, len(self.names)))
+
+    def rows(self, theta: Floats, block: Block) -> tuple[Floats, Floats]:
+        curve = self.fit.curve
+        found = curve.linearise(theta[None], curve.read(block), range(len(theta)))[0]
+        return found[:-1], found[-1]
+
+    def at(self, thetas: Floats) -> AnyFit:
+        return replace(
+            self.fit, solution=self.fit.solution.model_copy(update={"coefficients": thetas.T})
+        )
+
+
+View = LinearView | EquationView
+
+
+@dataclass
+class Solved:
+    """`reports` makes the record of the first fit, given the test rows."""
+
+    learner: ExactLearner
+    solver: Watched
+    sample: Sample
+    reports: Callable[[Part | None], list[SolverReport]] | None = field(default=None)
+
+    def fit(self, part: Part) -> AnyFit:
+        exact = self.learner.fit(part)
+        if not np.isfinite(exact.solution.coefficients).all():
+            return exact
+        if isinstance(exact, EquationFit):
+            assert isinstance(self.learner, EquationLearner)
+            view: View = EquationView(exact, self.learner)
+        else:
+            view = LinearView(exact)
+        lands = [self._landscape(view, part, k) for k in range(len(view.optima))]
+        walks, seconds = [], []
+        for land in lands:
+            started = time.perf_counter()
+            walks.append(solve(self.solver, land))
+            seconds.append(time.perf_counter() - started)
+        if self.reports is None:
+            self.reports = lambda test: [
+                self._report(view, k, lands[k], walks[k], seconds[k], part, test)
+                for k in range(len(walks))
+            ]
+        ends = np.array([walk.steps[-1][1] for walk in walks])
+        fit = view.at(ends)
+        sse = np.array(
+            [land.errors.loss(end[None])[0] for land, end in zip(lands, ends, strict=True)]
+        )
+        # Standard errors hold only at the optimum.
+        update: dict[str, object] = {
+            "stated": ends.T,
+            "sse": sse,
+            "inverse_factor": None,
+            "aliased": [],
+        }
+        return replace(fit, solution=fit.solution.model_copy(update=update), converged=True)
+
+    def _landscape(self, view: View, part: Part, position: int) -> Landscape:
+        errors, penalty, optimum = (
+            view.errors(part, position),
+            view.penalty(position),
+            view.optima[position],
+        )
+        objective = errors
+        if len(penalty):
+            jacobian, residuals = errors.linearise(optimum)
+            objective = Quadratic(
+                optimum, np.vstack([jacobian, penalty]), np.r_[residuals, -penalty @ optimum]
+            )
+        sample, n_rows, order = (
+            self.sample,
+            self.sample.count(part.groups),
+            np.zeros(0, dtype=np.intp),
+        )
+
+        def batch_pull(theta: Floats, rng: np.random.Generator, size: int) -> Floats:
+            nonlocal order
+            if not len(order):
+                order = rng.permutation(sample.some_rows(part.groups, n_rows))
+            block, order = (
+                Block(sample.table, order[:size], len(order[:size]), sample.weights),
+                order[size:],
+            )
+            slopes, values = view.rows(theta, block)
+            pull = block.total(slopes * (block.values(view.fit.target.text) - values))
+            return pull * n_rows / min(size, n_rows) - penalty.T @ (penalty @ theta)
+
+        weight = float(part.factor[0, 0] ** 2)
+        return Landscape(
+            view.names,
+            errors,
+            objective,
+            optimum,
+            view.start(errors),
+            view.bounds,
+            n_rows,
+            weight,
+            batch_pull,
+        )
+
+    def _report(
+        self,
+        view: View,
+        position: int,
+        land: Landscape,
+        walk: Walk,
+        seconds: float,
+        train: Part,
+        test: Part | None,
+    ) -> SolverReport:
+        thetas = np.array([theta for _, theta in walk.steps])
+
+        def mse(part: Part | None) -> list[float | None]:
+            if part is None:
+                return [None] * len(thetas)
+            if target.steps:  # scores are in the response's units, so they need the rows
+                fit, blocks = view.at(thetas), self.sample.blocks(part.groups, len(thetas))
+                sse = sum(
+                    b.total(squared_errors(fit.predict(b), b.values(target.response)))
+                    for b in blocks
+                )
+            else:
+                sse = (land.errors if part is train else view.errors(part, position)).loss(thetas)
+            return [finite(value) for value in sse / part.factor[0, 0] ** 2]
+
+        target = view.fit.target
+        reached, lowest = land.errors.loss(np.array([thetas[-1], land.optimum]))
+        trace = [
+            TraceStep(
+                step=step,
+                parameters=dict(zip(view.names, theta.tolist(), strict=True)),
+                train_mse=a,
+                test_mse=b,
+            )
+            for (step, theta), a, b in zip(walk.steps, mse(train), mse(test), strict=True)
+        ]
+        return SolverReport(
+            method=self.solver.method,
+            evaluations=walk.evaluations,
+            seconds=seconds,
+            stop=walk.stop,
+            gap=finite(reached - lowest),
+            optimum=dict(zip(view.names, land.optimum.tolist(), strict=True)),
+            trace=trace,
+        )
