@@ -19,7 +19,7 @@ GRID = {"method": "grid", "ranges": {"a": AXIS, "b": AXIS}}
 
 def races(server: Server, rng: np.random.Generator) -> Iterator[Race | Measurement]:
     x = rng.uniform(0, 10, ROWS)
-    y = 5 * np.exp(-0.7 * x) + 1 + rng.normal(0, 0.2, ROWS)
+    y = 2.5 * np.exp(-0.7 * x) + 0.5 + rng.normal(0, 0.1, ROWS)
     large = server.upload(as_csv({"x": x, "y": y}))
 
     def estimates(run):

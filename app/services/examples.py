@@ -55,7 +55,7 @@ def dose_response() -> dict[str, list[float]]:
     rng = random.Random(3)
     doses = [dose for dose in (0, 1, 2, 4, 8, 12, 16, 24, 40, 64, 100) for _ in range(3)]
     signal = [0.1 + 2.2 * dose**1.8 / (12**1.8 + dose**1.8) + rng.gauss(0, 0.05) for dose in doses]
-    return {"dose": [*map(float, doses)], "signal": [round(value, 3) for value in signal]}
+    return {"dose": [*map(float, doses)], "signal": [round(value, 4) for value in signal]}
 
 
 EXAMPLES = {

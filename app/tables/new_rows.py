@@ -10,7 +10,7 @@ import polars as pl
 
 from app.core.arrays import Floats, Mask
 from app.core.formula.tree import quote
-from app.core.model import Input, LinearModel
+from app.core.model import AnyModel, Input
 from app.core.table import Column, ColumnSummary, Table, category_column, days_from_iso, level_label
 from app.tables.cells import MISSING_TEXT, MISSING_VALUE, tidy
 from app.tables.dates import read_dates
@@ -19,7 +19,7 @@ from app.tables.numbers import read_numbers
 
 
 def read_new_rows(
-    rows: Sequence[Mapping[str, Any]], model: LinearModel
+    rows: Sequence[Mapping[str, Any]], model: AnyModel
 ) -> tuple[Table, dict[str, Mask]]:
     """The model's columns, and their cells that could not be read.
 
@@ -43,7 +43,7 @@ def read_new_rows(
     return Table(len(rows), columns), unreadable
 
 
-def match_levels(texts: Iterable[str], own: Input, model: LinearModel) -> dict[str, str | None]:
+def match_levels(texts: Iterable[str], own: Input, model: AnyModel) -> dict[str, str | None]:
     """The level that each text means, itself if it is new, or None if it marks a missing value."""
     levels = model.levels.get(quote(own.name))
     labels = dict.fromkeys(levels.labels if levels else own.compared_with)

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from app.core.arrays import Mask
-from app.core.model import LinearModel
+from app.core.model import AnyModel
 from app.core.predict import Interval, Predicted, predict
 from app.core.table import Column, Table, category_column
 from app.errors import TableError, suggestion
@@ -25,14 +25,14 @@ def predict_file(
     answer: Path,
     options: ReadOptions,
     max_columns: int,
-    model: LinearModel,
+    model: AnyModel,
     position: int,
     level: float,
     interval: Interval,
 ) -> None:
     with read_grid(path, options, max_columns, Receipt(), as_text=True) as grid:
         columns, unreadable = _model_columns(grid, options, model)
-        n_rows, size = len(grid.lines), max(BLOCK_CELLS // len(model.features), 256)
+        n_rows, size = len(grid.lines), max(BLOCK_CELLS // len(model.names), 256)
         cells = pl.DataFrame({name: grid.column(j) for j, name in enumerate(grid.names)})
         with answer.open("wb") as file:
             for start in range(0, n_rows, size):
@@ -48,7 +48,7 @@ def predict_file(
 
 
 def _model_columns(
-    grid: Grid, options: ReadOptions, model: LinearModel
+    grid: Grid, options: ReadOptions, model: AnyModel
 ) -> tuple[dict[str, Column], dict[str, Mask]]:
     keys = level_keys(pl.Series(grid.names)).to_list()
     columns, unreadable = {}, {}

@@ -25,7 +25,7 @@ class LossAxis:
         if high > LOG_BEYOND * low or (low > 0 and len(near) < len(values)):
             margin = max(high / low, 2) ** 0.12
             return cls(low / margin, high * margin, is_log=True)
-        margin = 0.12 * (high - low) or 0.5 * high or 1.0
+        margin = max(0.12 * (high - low), 0.02 * high) or 1.0
         return cls(max(low - margin, 0), high + margin, is_log=False)
 
     @property
