@@ -14,7 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from threadpoolctl import threadpool_limits
 
-from app.core.engine import Outcome, execute
+from app.core.engine import execute
+from app.core.outcome import Outcome
 from app.core.sample import Passes
 from app.core.spec import RunSpec
 from app.errors import LeastwiseError
