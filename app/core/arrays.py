@@ -31,6 +31,12 @@ def column_norms(matrix: Floats) -> Floats:
     return norms
 
 
+def lengths(matrix: Floats) -> Floats:
+    """As `column_norms`, slower, for columns whose squares could overflow."""
+    norms: Floats = np.hypot.reduce(matrix, axis=0, initial=0)
+    return norms
+
+
 def finite(value: float) -> float | None:
     """JSON has no NaN or infinity: a value that does not exist is None."""
     return float(value) if np.isfinite(value) else None

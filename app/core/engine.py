@@ -23,7 +23,8 @@ from app.core.watch.solved import AnyFit
 
 NO_FINITE_START = Note(
     code="no_finite_start",
-    message="Not fitted: the equation has no finite value on some rows; give another `start`.",
+    message="Not fitted: the equation has no finite value on some rows; try another `start`, or an "
+    "input measured from nearby, such as `year - 2000`.",
 )
 
 

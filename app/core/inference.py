@@ -112,7 +112,7 @@ def model_notes(model: AnyModel, position: int) -> list[Note]:
     solution, statistics = model.final, fit_statistics(model, position)
     if solution.undetermined and solution.stated is None:
         names = listing(model.names[i] for i in solution.undetermined)
-        message = f"The data cannot tell {names} apart, so they have no SE; fix one with `bounds`."
+        message = f"The data do not determine {names}, so no SE is given; `bounds` can fix a value."
         return [Note(code="not_identifiable", message=message)]
     if not statistics.df_residual:
         message = "There are as many parameters as rows, so nothing is left to measure error with."

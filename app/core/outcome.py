@@ -29,7 +29,9 @@ from app.core.watch.solved import AnyFit
 SHOWN_ROWS = 2_000  # of the training rows, and again of the test rows
 
 NOT_CONVERGED = Note(
-    code="not_converged", message="The fit did not converge, so it may not be the optimum."
+    code="not_converged",
+    message="The fit did not converge, so it may not be the optimum; try another `start` or "
+    "none, more steps, or an input measured from nearby, such as `year - 2000`.",
 )
 DIVERGED = Note(code="diverged", message="The solver diverged; lower its `learning_rate`.")
 NOT_FINITE = Note(

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Collection, Iterable
 
+import numpy as np
+
 from app.core.design import build_design
 from app.core.equations.curve import Curve
 from app.core.families import Family
@@ -17,11 +19,13 @@ from app.errors import SpecError, suggestion
 def check_parameters(
     families: list[Family], levels: dict[str, Levels], sample: Sample, split: Split, limits: Limits
 ) -> None:
-    """Also leaves each equation only those of the run's starts and bounds that are its own."""
+    """Also leaves each family only the run's values for parameters that it has."""
     given = {
         name: field for f in families for field in ("start", "bounds") for name in getattr(f, field)
     }
     known: dict[str, None] = {}
+    placed: dict[str, bool] = {}  # for each name in a solver's `at`, whether some model has it
+    solved: list[str] = []
     for family in families:
         if family.program:
             names = Curve(family.program, levels).names
@@ -37,12 +41,17 @@ def check_parameters(
                 raise SpecError("formula", f"{message}; use categories with fewer levels")
         else:
             family.start, family.bounds = {}, {}
-        if not isinstance(family.solver, ExactSolver):
-            _check_solver(
-                family,
-                names if family.program else _coefficients(family, levels, sample, split),
-                limits,
-            )
+        if not isinstance(solver := family.solver, ExactSolver):
+            names = names if family.program else _coefficients(family, levels, sample, split)
+            solved += names
+            at: dict[str, float] = {}
+            for name in sorted(solver.at, key=len):  # a bare name stands for all of its levels
+                meant = [own for own in names if name in (own, own.partition("[")[0])]
+                placed[name] = placed.get(name) or bool(meant)
+                at |= dict.fromkeys(meant, solver.at[name])
+            family.solver = solver.model_copy(update={"at": at})
+            _check_solver(family, names, limits)
+    _check_names((name for name, found in placed.items() if not found), solved, "solver.at")
     for name, field in given.items():
         if not known:
             raise SpecError(field, "this is for equations with `=`; a `~` model needs none")
@@ -87,12 +96,22 @@ def _check_solver(family: Family, names: list[str], limits: Limits) -> None:
     if len(names) > limits.max_parameters:
         message = f"{len(names):,} parameters is over the limit of {limits.max_parameters:,}"
         raise SpecError("solver", f"{message}; use `exact`")
-    _check_names(solver.at, names, "solver.at")
     if (steps := getattr(solver, "max_steps", 0)) > limits.max_steps:
         raise SpecError("solver.max_steps", f"{steps:,} is over the limit of {limits.max_steps:,}")
     if isinstance(solver, GridSolver):
         _check_names(solver.ranges, names, "solver.ranges")
         _check_grid(solver, limits.max_grid_points)
+    tried = {name: (value, value) for name, value in solver.at.items()}
+    for name, own in solver.ranges.items() if isinstance(solver, GridSolver) else ():
+        tried[name] = own.start, float(own.values(np.array(own.count - 1)))
+    for name, (least, most) in tried.items():
+        low, high = family.bounds.get(name) or family.bounds.get(
+            name.partition("[")[0], (None, None)
+        )
+        if (low is not None and least < low) or (high is not None and most > high):
+            raise SpecError(
+                "solver", f"it would try `{name}` outside its `bounds`; change one of them"
+            )
 
 
 def _check_grid(solver: GridSolver, limit: int) -> None:

@@ -244,3 +244,34 @@ def test_a_wrong_equation_is_explained(formula, spec, advice):
     with pytest.raises(SpecError) as caught:
         plan_for(DATA, formula, **spec)
     assert advice in caught.value.detail
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("n", [4_000, 30_000])
+def test_a_narrow_peak_in_a_long_spectrum(seed, n):
+    rng, x = np.random.default_rng(seed), np.arange(float(n))
+    truth = {"a": 5, "m": rng.uniform(100, n - 100), "s": 1.5, "c": 2}
+    y = by_numpy("a*exp(-(x - m)^2/(2*s^2)) + c", {"x": x, **truth}) + rng.normal(0, 0.1, n)
+    run = fit({"x": x, "y": y}, "y = a*exp(-(x - m)^2/(2*s^2)) + c")
+    assert run.coefficients() == approx(truth, rel=0.1)
+
+
+def test_far_off_inputs_give_the_errors_of_near_ones():
+    rng, t = np.random.default_rng(0), np.arange(60.0)
+    y = 3 * np.exp(0.02 * t) + rng.normal(0, 0.1, 60)
+    near, far = (fit({"x": t + origin, "y": y}, "y = a*exp(k*x)") for origin in (0, 18_262))
+    assert (far.coefficients("se")["k"], far.notes(0)) == (
+        approx(near.coefficients("se")["k"], rel=1e-5),
+        {},
+    )
+    y = 4 / (1 + ((t - 30) / 5) ** 2) + rng.normal(0, 1e-6, 60)
+    assert fit({"x": t + 1e10, "y": y}, "y = a/(1 + ((x - m)/w)^2)").notes(0) == {}
+    run = fit({"x": 1.7e9 + 60 * t, "y": y}, ["y = a + b*x + c*x^2", "y ~ poly(x, 2)"])
+    assert run.scores("train")[0] == approx(run.scores("train")[1], rel=1e-3)
+
+
+def test_a_start_on_a_plateau_has_not_converged():
+    x = np.linspace(500, 600, 50)
+    data = {"x": x, "y": np.exp(-(((x - 550) / 9) ** 2))}
+    run = fit(data, "y = a*exp(-((x - m)/s)^2)", start={"a": 1, "m": 1, "s": 1})
+    assert "not_converged" in run.notes(0)

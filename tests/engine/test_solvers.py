@@ -80,7 +80,7 @@ def test_the_defaults_reach_the_optimum(method, formula, spec):
         exact.predicted(DATA), rel=2e-2 if method == "sgd" else 1e-4
     )
     found = report(run)
-    assert found.stop == "converged" or method == "sgd"
+    assert found.stop == "converged" or (method == "sgd" and "not_converged" in run.notes(0))
     first, *_, last = found.trace
     assert (first.step, len(found.trace) <= 1000, first.train_mse > last.train_mse) == (
         0,
@@ -132,3 +132,25 @@ def test_a_wrong_solver_is_explained(spec, advice):
     with pytest.raises(SpecError) as caught:
         plan_for(DATA, "y ~ x", **spec)
     assert advice in caught.value.detail
+
+
+@pytest.mark.parametrize("method", ["gradient", "adam", "sgd"])
+def test_a_terrible_start_is_no_excuse_for_stopping(method):
+    x = np.arange(41.0)
+    data = {"x": x, "y": 2 * np.exp(0.1 * x) + np.sin(x * x)}
+    solver = {"method": method, "at": {"a": 1, "k": 1}, "max_steps": 1500}
+    found = report(fit(data, "y = a*exp(k*x)", solver=solver))
+    assert found.gap >= 0
+    assert found.stop != "converged" or found.gap < 0.01
+
+
+def test_each_model_of_a_list_takes_its_own_values_and_keeps_its_bounds():
+    run = fit(DATA, ["y = a[h]*x", "y ~ x"], solver={"method": "guess", "at": {"a": 2, "x": 3}})
+    assert (run.values(index=0), run.values(index=1)) == ([2, 2], [0, 3])
+    with pytest.raises(SpecError, match="outside its `bounds`"):
+        plan_for(
+            DATA,
+            "y = a*x",
+            bounds={"a": [0, 0.4]},
+            solver={"method": "grid", "ranges": {"a": span(0, 1, 0.1)}},
+        )

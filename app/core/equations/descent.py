@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import least_squares
 
-from app.core.arrays import Floats, Mask, column_norms
+from app.core.arrays import Floats, Mask, lengths
 from app.core.equations.curve import Curve, Points
 from app.core.factor import merge, quick_factor
 from app.core.sample import Passes, Sample
@@ -18,7 +18,7 @@ from app.core.sample import Passes, Sample
 BLOCK_WIDTH = 64  # as if this many columns, which keeps an equation's intermediates in cache
 KEPT_ROWS = 4_000_000  # up to here, the inputs are read once and kept
 MOST_EVALUATIONS = 3_000
-RANK_TOLERANCE = 1e-10
+RANK_TOLERANCE = 3e-14
 
 
 @dataclass
@@ -115,7 +115,7 @@ class Descender:
         if last.sse == np.inf or not self._slots:
             return self._gauss_newton(last)
         # Measure each parameter against its start or, if that is zero, against its effect.
-        effects = column_norms(last.factor[:, :-1])
+        effects = lengths(last.factor[:, :-1])
         units = np.abs(theta[self.free])
         units = np.where(units > 0, units, self.size / np.where(effects > 0, effects, self.size))
 
@@ -144,7 +144,10 @@ class Descender:
         if here.sse == np.inf:
             return here
         step, gain = self._step(here)
-        rounding = 1e-14 * self.size
+        # Neither the target nor the parameters can be resolved past their last digit.
+        rounding = 1e-14 * self.size + 2e-16 * float(
+            lengths(here.factor[:, :-1]) @ np.abs(here.theta[self.free])
+        )
         for _ in range(40):
             if gain <= self.precision * here.sse**0.5 + rounding:
                 break
@@ -156,13 +159,24 @@ class Descender:
             if next_gain >= gain and there.sse >= here.sse:
                 break
             here, step, gain = there, next_step, next_gain
-        here.converged = gain <= max(self.precision, 1e-5) * here.sse**0.5 + 100 * rounding
+        is_level = gain <= max(self.precision, 1e-5) * here.sse**0.5 + 10 * rounding
+        # A parameter with no effect at all, or at the end of the floats, is stranded, not settled.
+        shared = np.array(
+            [not self.objective.curve.program.parameters[j].by for j in self.objective.curve.owners]
+        )
+        is_flat = (
+            (lengths(here.factor[:, :-1]) == 0) & shared[self.free]
+        ).any() and here.sse**0.5 > rounding
+        sizes = np.abs(here.theta)
+        is_extreme = ((sizes > 1e290) | ((sizes > 0) & (sizes < 1e-290))).any()
+        here.converged = bool(is_level and not is_flat and not is_extreme)
         return here
 
     def _step(self, here: Descent) -> tuple[Floats, float]:
         """The Gauss-Newton step, less parameters that press on a bound, and what it would gain."""
         jacobian, residuals, values = here.factor[:, :-1], here.factor[:, -1], here.theta[self.free]
-        norms, pull = column_norms(jacobian), residuals @ jacobian
+        norms = lengths(jacobian)
+        pull = residuals @ (jacobian / np.where(norms > 0, norms, 1))
         room = np.where(pull > 0, self._high - values, values - self._low)
         loose = (norms > 0) & (room * norms > 1e-9 * self.size)
         step = np.where(loose | (norms == 0), 0, np.sign(pull) * room)

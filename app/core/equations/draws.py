@@ -29,8 +29,8 @@ class Roles:
 
 
 class Draws:
-    def __init__(self, program: Program, points: Points) -> None:
-        self._points = points
+    def __init__(self, program: Program, points: Points, n_missed: int) -> None:
+        self._points, self._n_missed = points, n_missed
         self.roles = _find_roles(program, points)
         self.sizes = [_natural_sizes(program, points, by_spread) for by_spread in (False, True)]
 
@@ -42,13 +42,19 @@ class Draws:
 
         roles, (by_level, by_spread) = self.roles, (own[parameter] for own in self.sizes)
         size = sometimes(0.5, np.full(count, by_spread), np.full(count, by_level))
-        decades = sometimes(0.2, rng.uniform(-4, 4, count), rng.normal(0, 0.8, count))
+        decades = sometimes(
+            0.6 if self._n_missed else 0.2, rng.uniform(-4, 4, count), rng.normal(0, 0.8, count)
+        )
         values: Floats = size * 10**decades * np.where(rng.random(count) < 0.25, -1, 1)
         if parameter in roles.phases:
             return rng.uniform(-np.pi, np.pi, count)
         if parameter in roles.positions:
             seen = roles.positions[parameter]
             anywhere = rng.uniform(seen.min(), seen.max(), count)
+            if self._n_missed:
+                return sometimes(
+                    0.6, rng.choice(seen[:10], count), sometimes(0.6, anywhere, values)
+                )
             return sometimes(0.55, sometimes(0.5, rng.choice(seen, count), anywhere), values)
         if parameter in roles.in_waves:
             # Up to a cycle for each two points, whether it is a frequency or a period.

@@ -5,18 +5,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from app.core.arrays import Floats, Mask, column_norms
-from app.core.equations.curve import Curve
+from app.core.arrays import Floats, Integers, Mask, lengths
+from app.core.equations.curve import Curve, Points
 from app.core.equations.descent import RANK_TOLERANCE, Descender, Descent, Objective
 from app.core.equations.starts import Search
 from app.core.families import Family
 from app.core.formula.target import Target
-from app.core.learning import Part
+from app.core.learning import NO_ROWS, Part
 from app.core.model import Solution, strays
 from app.core.sample import Block, Passes, Sample
 from app.core.survey import Frame
 
 SEARCH_ROWS = 500
+CHECKED_ROWS = 100_000
+OUTLYING = 8  # times the median error, which is over five standard deviations
 ROUGH_ROWS = 8_000  # a larger part is fitted on this many rows first
 
 
@@ -69,6 +71,9 @@ class EquationLearner:
             high[curve.slots(name)] = np.inf if most is None else most
         self.bounds, self.free = (low, high), low < high
         self.start = np.where(self.free, self.start, low).clip(low, high)
+        # A watched solver has the start to itself, and is measured against the best optimum.
+        is_watched = family.solver.method != "exact"
+        self._start = np.where(self.free, np.nan, self.start) if is_watched else self.start
         self._optimum: Floats | None = None
 
     @property
@@ -108,40 +113,58 @@ class EquationLearner:
                 range(1), self._sample.subsample(part.groups, ROUGH_ROWS, self._columns)
             )
             rough = self._descender(some, root_weight * (ROUGH_ROWS / n) ** 0.5)
-        unknown = np.isnan(self.start)
+        unknown = np.isnan(self._start)
         if not unknown.any():
-            found = (rough.from_near if self.is_linear else rough.from_far)(self.start)
+            found = (rough.from_near if self.is_linear else rough.from_far)(self._start)
         else:
             rows = self._sample.some_rows(part.groups, SEARCH_ROWS)
-            block = Block(self._sample.table, rows, len(rows), self._sample.weights)
-            points = self.curve.read(block, self.target.text)
-            search = Search(self.curve, points, np.nan_to_num(self.start), unknown, self.bounds)
-            if unknown[self.free].all():
-                descents = [rough.from_near(theta) for theta in search.leaders()]
-            else:
-                descents = [rough.from_far(theta) for theta in search.leaders(1)]
-            if not descents:
-                return whole.at(self.start)
-            found = min(descents, key=lambda own: own.sse)
-            if (
-                unknown[self.free].all()
-                and (theta := search.preferred(found.theta)) is not found.theta
-            ):
-                found = rough.from_near(theta)
+            found = self._searched(rows, rough)
+            if found.sse < np.inf and len(missed := self._badly_missed(part, found.theta)):
+                # A narrow peak can fall between sampled rows, so search again with those rows in.
+                again = self._searched(
+                    np.r_[missed, np.setdiff1d(rows, missed)], whole, len(missed)
+                )
+                return min(again, whole.from_near(found.theta), key=lambda own: own.sse)
         return found if rough is whole else whole.from_near(found.theta)
+
+    def _searched(self, rows: Integers, descender: Descender, n_missed: int = 0) -> Descent:
+        unknown, fixed = np.isnan(self._start), np.nan_to_num(self._start)
+        search = Search(self.curve, self._points(rows), fixed, unknown, self.bounds, n_missed)
+        if not len(leaders := search.leaders()):
+            return descender.at(self._start)
+        if not unknown[self.free].all():  # part of the start was given, so it is not swapped
+            return descender.from_far(leaders[0])
+        found = min(map(descender.from_near, leaders), key=lambda own: own.sse)
+        preferred = search.preferred(found.theta)
+        return found if preferred is None else descender.from_near(preferred)
+
+    def _badly_missed(self, part: Part, theta: Floats) -> Integers:
+        """The rows furthest from the curve, worst first, if any is further than noise would be."""
+        if self._sample.count(part.groups) <= SEARCH_ROWS:
+            return NO_ROWS
+        rows = self._sample.some_rows(part.groups, CHECKED_ROWS)
+        points = self._points(rows)
+        errors = np.abs(points.weighted(self.curve.values(theta[None], points)[0] - points.target))
+        if not errors.max() > OUTLYING * np.median(errors):
+            return NO_ROWS
+        return rows[np.argsort(-errors)[: SEARCH_ROWS // 5]]
+
+    def _points(self, rows: Integers) -> Points:
+        block = Block(self._sample.table, rows, len(rows), self._sample.weights)
+        return self.curve.read(block, self.target.text)
 
     def _solution(self, found: Descent, root_weight: float) -> Solution:
         p, slots = len(self.free), np.flatnonzero(self.free)
         failed = found.sse == np.inf
         jacobian = np.eye(len(slots)) if failed else found.factor[:, :-1]
-        norms = np.where(column_norms(jacobian) > 0, column_norms(jacobian), 1.0)
+        norms = np.where(lengths(jacobian) > 0, lengths(jacobian), 1.0)
         _, values, right = np.linalg.svd(jacobian / norms, full_matrices=False)
         firm = values > RANK_TOLERANCE * values.max(initial=0)
         directions = np.zeros((p, len(slots)))
         directions[slots] = right.T / norms[:, None]
         loose = np.abs(right[~firm]).max(axis=0, initial=0) > 1e-6
         # A level with no rows has a zero column, and then any row of it strays.
-        is_blank = (np.abs(right[~firm]) @ (column_norms(jacobian) == 0)) > 0.5
+        is_blank = (np.abs(right[~firm]) @ (lengths(jacobian) == 0)) > 0.5
         return Solution.model_construct(
             frames={self.target.text: self._frame},
             coefficients=np.where(failed, np.nan, found.theta)[:, None],

@@ -21,11 +21,21 @@ SAME_LOSS = 1e-7
 
 
 class Search:
-    """Slots that are not `free` keep their value in `fixed`."""
+    """Slots that are not `free` keep their value in `fixed`.
+
+    The first `n_missed` points are those that an earlier search fitted worst.
+    """
 
     def __init__(
-        self, curve: Curve, points: Points, fixed: Floats, free: Mask, bounds: tuple[Floats, Floats]
+        self,
+        curve: Curve,
+        points: Points,
+        fixed: Floats,
+        free: Mask,
+        bounds: tuple[Floats, Floats],
+        n_missed: int,
     ) -> None:
+        self._n_missed = n_missed
         self._curve, self._points, self._fixed, self._bounds = curve, points, fixed, bounds
         owners = curve.owners
         wholly_free = [j for j in np.unique(owners).tolist() if free[owners == j].all()]
@@ -41,7 +51,7 @@ class Search:
         if not self._others:
             thetas, losses = self._project(self._fixed[None].copy())
             return thetas[np.isfinite(losses)]
-        self._draws = Draws(self._curve.program, self._points)
+        self._draws = Draws(self._curve.program, self._points, self._n_missed)
         thinning = max(1, len(self._linear) // 8)
         thetas, losses = self._improve(self._drawn(FIRST_DRAWS // thinning))
         quiet = 0
@@ -57,10 +67,14 @@ class Search:
             thetas, losses = self._ranked(np.r_[thetas, new], np.r_[losses, theirs])
         return thetas[:most]
 
-    def preferred(self, theta: Floats) -> Floats:
-        """Among optima that give the same curve: positive widths and rates, and small phases."""
+    def preferred(self, theta: Floats) -> Floats | None:
+        """Among optima that give the same curve: positive widths and rates, and small phases.
+
+        None if `theta` is that already.
+        """
         if not self._others:
-            return theta
+            return None
+        theta = given = self._project(theta[None].copy())[0][0]
         roles, owners = self._draws.roles, self._curve.owners
         phases = [i for i in self._others if owners[i] in roles.phases]
         signed = [i for i in self._others if i not in phases and owners[i] not in roles.positions]
@@ -84,7 +98,7 @@ class Search:
             if best is theta:
                 break
             theta = best
-        return theta
+        return None if theta is given else theta
 
     def _drawn(self, count: int) -> Floats:
         thetas, owners = np.tile(self._fixed, (count, 1)), self._curve.owners

@@ -151,6 +151,7 @@ def _descend(solver: DescentSolver, land: Landscape, walk: Walk) -> None:
     batch = solver.batch_size or (min(32, land.n_rows // 2 + 1) if solver.method == "sgd" else None)
     jacobian, residuals = land.objective.linearise(theta)
     first = lowest = float(residuals @ residuals)
+    fitted_size = land.weight * float(np.sum((curvature * land.optimum) ** 2)) or first
     walk.evaluations, patience = 1, 0
     for step in range(1, solver.max_steps + 2):
         pull, loss = residuals @ jacobian, float(residuals @ residuals)
@@ -162,8 +163,10 @@ def _descend(solver: DescentSolver, land: Landscape, walk: Walk) -> None:
             walk.stop = "diverged"
         elif _within_tolerance(solver.tolerance, land, theta):
             walk.stop = "tolerance"
-        elif excess <= (1e-5 if batch else 1e-14) * loss + 1e-22 * first:
+        elif excess <= (1e-5 if batch else 1e-14) * loss + 1e-24 * fitted_size:
             walk.stop = "converged"
+        elif step > solver.max_steps and loss > 10 * first:
+            walk.stop = "diverged"
         if walk.stop != "max_steps" or step > solver.max_steps:
             return
         gradient = (

@@ -144,7 +144,11 @@ class Solved:
             "inverse_factor": None,
             "aliased": [],
         }
-        return replace(fit, solution=fit.solution.model_copy(update=update), converged=True)
+        return replace(
+            fit,
+            solution=fit.solution.model_copy(update=update),
+            converged=all(walk.stop != "max_steps" for walk in walks),
+        )
 
     def _landscape(self, view: View, part: Part, position: int) -> Landscape:
         errors, penalty, optimum = (

@@ -104,5 +104,6 @@ def _hands_on(
             (model.names[i], bench.fitted[i], *search.windows[i]) for i in model.written_order
         ],
         "tolerance": getattr(solver, "tolerance", None) or 1.1 * lowest,
+        "scale": model.target if model.transform.steps else None,
         "sample": bench.block.size * bench.is_sample,
     }
