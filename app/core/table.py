@@ -145,7 +145,9 @@ def level_label(value: bool | float | str) -> str:
 
 
 def date_label(days: float) -> str:
-    moment = EPOCH + timedelta(milliseconds=round(days * 86_400_000))
+    # Rounding, or a time zone, can carry a moment just past either end of the calendar.
+    first, last = datetime.min - EPOCH, datetime.max.replace(microsecond=999_000) - EPOCH
+    moment = EPOCH + min(max(timedelta(milliseconds=round(days * 86_400_000)), first), last)
     return moment.isoformat().removesuffix("T00:00:00")
 
 
