@@ -91,6 +91,8 @@ def _columns(data: Any) -> dict[str, list[Any]]:
         wrapped = [own for own in lists if own and isinstance(own[0], dict)]
         if len(wrapped) == 1:  # such as {"items": [rows], "next": null}
             data = wrapped[0]
+        elif data and all(isinstance(value, dict) for value in data.values()):
+            return _labelled_columns(data)
         elif not lists:
             data = [data]
         elif len(lists) < len(data) or len(set(map(len, lists))) > 1:
@@ -101,6 +103,15 @@ def _columns(data: Any) -> dict[str, list[Any]]:
         raise ValueError("send a list of row objects, or an object of columns")
     names = dict.fromkeys(name for row in data for name in row)
     return {name: [row.get(name) for row in data] for name in names}
+
+
+def _labelled_columns(data: dict[str, dict[str, Any]]) -> dict[str, list[Any]]:
+    """As pandas writes a table: each column by row label, or each numbered row by column."""
+    labels = dict.fromkeys(label for own in data.values() for label in own)
+    if all(map(str.isdigit, data)) and not all(map(str.isdigit, labels)):
+        return _columns(list(data.values()))
+    columns = {name: [own.get(label) for label in labels] for name, own in data.items()}
+    return columns if all(map(str.isdigit, labels)) else {"": list(labels)} | columns
 
 
 def _series(values: list[Any]) -> pl.Series:

@@ -13,6 +13,8 @@ from app.tables.options import Receipt
 
 BLOCK_BYTES = 1 << 18
 EVIDENCE_CELLS = 2_000
+SYMBOLS = "€£¥°±²µ½\u00a0".encode("cp1252")
+MAIN_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 gb18030 big5hkscs cp932 cp1252"
 
 
 def as_utf8(path: Path, scratch: Path, encoding: str | None, receipt: Receipt) -> Path:
@@ -51,7 +53,14 @@ def _detect(path: Path) -> str:
                 cells = re.split(rb'[,;\t\r\n"]', block + rest)
                 evidence |= dict.fromkeys(cell for cell in cells if not cell.isascii())
     sample = b"\n".join(evidence)
-    found = chardet.detect(sample, encoding_era=EncodingEra.MODERN_WEB, prefer_superset=True)
+    # Symbols alone show no language, and as a letter `£` would pass for Thai or Polish.
+    has_letters = not sample.translate(None, SYMBOLS).isascii()
+    found = chardet.detect(
+        sample,
+        encoding_era=EncodingEra.MODERN_WEB,
+        include_encodings=None if has_letters else MAIN_ENCODINGS.split(),
+        prefer_superset=True,
+    )
     if found["encoding"] is None:
         raise TableError("The file is not text, a workbook or Parquet; if it is, set `encoding`.")
     return found["encoding"]

@@ -1,6 +1,7 @@
 """One sheet of an xlsx, xls or ods workbook."""
 
 from datetime import date, time, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 from python_calamine import (
@@ -59,13 +60,23 @@ def _choose(book: CalamineWorkbook, wanted: str | None, merges: bool) -> Calamin
     for own in sorted(sheets, key=lambda own: own.visible != SheetVisibleEnum.Visible):
         sheet = book.get_sheet_by_name(own.name, load_merged_cells=merges)
         rows = sheet.to_python(nrows=HEAD_ROWS)
-        values = [[kind_of(_text(value).strip()) == "value" for value in row] for row in rows]
-        if max(map(sum, zip(*values, strict=True)), default=0) > 1:
+        if _holds_a_table([[_text(value).strip() for value in row] for row in rows]):
             return sheet
         filled = filled or (sheet if rows else None)
     if filled is None:
         raise TableError("The workbook is empty.")
     return filled
+
+
+def _holds_a_table(rows: list[list[str]]) -> bool:
+    """A cover sheet has only lines of prose, or entries such as `Author:` and a name."""
+    filled = [[cell for cell in row if cell] for row in rows]
+    is_wide = [len(cells) > 1 and not cells[0].endswith(":") for cells in filled]
+    if any(upper and lower for upper, lower in pairwise(is_wide)):
+        return True
+    alone = [cells[0] for cells in filled if len(cells) == 1]
+    is_list = len(alone) == len(rows) > 1 and all(len(cell.split()) < 3 for cell in alone[1:])
+    return is_list or sum(kind_of(cell) == "value" for cell in alone) > 1
 
 
 def _text(value: object) -> str:
