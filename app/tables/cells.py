@@ -46,6 +46,7 @@ _NUMBER = re.compile(
     rf"[(<>≤≥~+\-−–－\s]*(?:{_CURRENCY})?[(+\-−\s]*[.,]?\d[\d.,．'’:\s]*(?:[eEdD][+\-−]?\d+)?"
     r"[\s\-)]*(?:[%％‰$€£¥₹₩₽元]|(?<=\s)[^\d\s]{1,6}|[a-zµ°℃]{1,3}|°[CF]|[AP]M)?\)?"
 )
+_THREE_DECIMALS = r"-?[1-9][0-9]{0,2}\.[0-9]{3}"
 _NOT_DETECTED = re.compile(r"n\.?d\.?|<?\s*(lod|loq|bdl|bql)|trace", re.IGNORECASE)
 
 
@@ -54,7 +55,9 @@ def kind_of(cell: str) -> Kind:
         return "empty"
     if cell.lower() in MISSING_VALUE or _NOT_DETECTED.fullmatch(cell):
         return "missing"
-    return "value" if len(cell) < 60 and (_NUMBER.fullmatch(cell) or is_date(cell)) else "text"
+    if len(cell) >= 60 or cell.endswith(":"):
+        return "text"
+    return "value" if _NUMBER.fullmatch(cell) or is_date(cell) else "text"
 
 
 def tidy(cells: pl.Series) -> pl.Series:
@@ -67,6 +70,8 @@ def tidy(cells: pl.Series) -> pl.Series:
 
 
 def tidy_name(text: str) -> str:
+    if text.endswith("e0") and re.fullmatch(_THREE_DECIMALS, text[:-2]):
+        return text[:-2]  # see `cell_text`
     return " ".join(unicodedata.normalize("NFC", re.sub("[\0\ufeff\u200b]", "", text)).split())
 
 
@@ -76,8 +81,11 @@ def cell_text(value: object) -> str:
         return value or ""
     if isinstance(value, int | float):
         text = level_label(value)
-        # `1.234` could be read as over a thousand; `1.2340` cannot.
-        return (
-            text + "0" if text[-4:-3] == "." and text[-3:].isdigit() and abs(value) >= 1 else text
-        )
+        # `1.234` could be read as over a thousand; `1.234e0` cannot.
+        return text + "e0" if re.fullmatch(_THREE_DECIMALS, text) else text
     raise ValueError("a cell must be a number, text, true, false or null")
+
+
+def as_shown(cells: pl.Series) -> pl.Series:
+    """Without the exponent that `cell_text` adds, for cells that people will see as text."""
+    return cells.str.replace(f"^({_THREE_DECIMALS})e0$", "$1")

@@ -8,7 +8,7 @@ import polars as pl
 from app.core.arrays import Floats, Mask
 from app.core.table import Column, level_label
 from app.tables import dates
-from app.tables.cells import MISSING_VALUE, kind_of
+from app.tables.cells import MISSING_VALUE, as_shown, kind_of
 from app.tables.conventions import ORDER_NAMES, Conventions
 from app.tables.distinct import Distinct
 from app.tables.draft import Draft
@@ -18,6 +18,7 @@ from app.tables.numbers import LEADING_ZERO, Numbers, read_numbers
 from app.tables.options import ReadOptions, Receipt, choice, excerpt
 
 DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|day)(?![a-z])|日期|日付", re.IGNORECASE)
+NOT_A_DATE_NAME = re.compile(r"(?<![a-z])(to[\W_]date|diff(erence)?|count)(?![a-z])", re.IGNORECASE)
 IN_PARTS = r"^[0-9]+[.-][0-9]+[.-][0-9]+"  # versions and the like, which nobody takes for numbers
 GLANCE = 300  # distinct cells that are enough to rule out numbers or dates
 
@@ -49,6 +50,8 @@ class ColumnReader:
         forced = name in self._options.number or name in self._options.date
         if not as_text and (forced or _share_of_values(text.cells) >= 0.05):
             column = self._from_text(draft, forced)
+        if column is None and self._grid.delimiter is None:
+            text.cells = as_shown(text.cells)
         return column or category(name, text, verbatim, self._receipt), draft.stray_rows
 
     def _from_text(self, draft: Draft, forced: bool) -> Column | None:
@@ -62,12 +65,11 @@ class ColumnReader:
         )
         draft.present = draft.present & ~cells.is_in(markers).fill_null(False).to_numpy()
         few_numbers = draft.rows_in(numbers.readable) < draft.rows_in(draft.present) / 2
+        wants_dates = draft.name in self._options.date or (
+            few_numbers and draft.name not in self._options.number
+        )
 
-        if (
-            few_numbers
-            and draft.name not in self._options.number
-            and _any(dates.read_dates(glance))
-        ):
+        if wants_dates and _any(dates.read_dates(glance)):
             column = self._dates(draft, forced)
         elif few_numbers and _any(dates.read_hours(glance)):
             column = self._clock_times(draft, forced)
@@ -106,13 +108,15 @@ class ColumnReader:
         for unit in numbers.units:
             percent = "percentages are read as fractions, so 5% is 0.05."
             draft.note("unit", percent if unit == "%" else f"{excerpt(unit)} is left off.")
+        if draft.has("[0-9] ?k$"):
+            draft.note("unit", "`k` is read as thousands, so 1.2k is 1200.")
         if numbers.has_brackets:
             draft.note("brackets", "numbers in brackets are read as negative.")
         return self._from_numbers(draft, draft.accept(numbers.under(mark)))
 
     def _clock_times(self, draft: Draft, forced: bool) -> Column | None:
         hours = dates.read_hours(draft.cells)
-        if not (forced or draft.mostly_read(hours)):
+        if not (forced or (draft.mostly_read(hours) and not _are_ratios(draft.cells, hours))):
             return None
         draft.note("clock_times", "read as hours, so 18:30 is 18.5.", draft.retype("category"))
         return draft.finish("number", draft.accept(hours))
@@ -157,7 +161,7 @@ class ColumnReader:
     def _as_dates(self, draft: Draft, values: Floats) -> Floats | None:
         """Numbers are dates if that is asked for, or if they spell dates under a fitting name."""
         asked = draft.name in self._options.date
-        if not (asked or DATE_NAME.search(draft.name)):
+        if not (asked or (DATE_NAME.search(draft.name) and not NOT_A_DATE_NAME.search(draft.name))):
             return None
         present = values[~np.isnan(values)]
         if (
@@ -196,3 +200,9 @@ def _are_seasons(cells: pl.Series) -> bool:
     parts = cells.drop_nulls().head(GLANCE).str.extract_groups("^([0-9]{4})[-/]([0-9]{2})$")
     years, ends = (own.cast(pl.Int32) for own in parts.struct.unnest())
     return ((years + 1) % 100 == ends).fill_null(False).all()
+
+
+def _are_ratios(cells: pl.Series, hours: Floats) -> bool:
+    """Whether some cell, such as 70:30 or 1:100, is a pair of numbers that no clock shows."""
+    pairs = cells.str.contains("^[0-9]+:[0-9]+$").fill_null(False).to_numpy()
+    return bool((pairs & ~(hours <= 24)).any())

@@ -10,6 +10,10 @@ from app.core.arrays import Floats, Integers, Mask, finite
 from app.core.table import Column, ColumnSummary
 from app.tables.distinct import Distinct
 from app.tables.options import Choice, Receipt, choice, excerpt
+from app.tables.wording import FAILURE
+
+# These stand for measurements, however many there are. Other words may be levels.
+UNMEASURED = rf"(?i)^([<>≤≥]|(n\.?d\.?|lod|loq|bdl|bql|trace|{FAILURE})$)"
 
 
 @dataclass
@@ -73,8 +77,13 @@ class Draft:
             self.rows_in(stray),
             len(np.unique(values[read])),
         )
-        is_scale = distinct <= 10 and n_read >= 3 * distinct and not (values[read] % 1).any()
-        if is_scale and n_stray > max(2, n_read / 10):  # such as 2, 3, 4 and "5 or more"
+        unmeasured = self.cells.str.contains(UNMEASURED).fill_null(False).to_numpy()
+        n_words = self.rows_in(stray & ~unmeasured)
+        is_scale = distinct <= 10 and n_read >= 3 * distinct
+        n_levels = n_words if (values[read] % 1).any() else n_stray
+        if is_scale and n_levels > max(2, n_read / 10):  # such as 2, 3, 4 and "5 or more"
+            return False
+        if n_words > max(2, n_read):
             return False
         kinds = self.cells.filter(stray).str.replace("^[<>≤≥].*", "<").n_unique()
         return kinds <= max(3, n_read / 10) and (distinct > kinds or n_read > 2 * n_stray)

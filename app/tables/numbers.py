@@ -1,5 +1,6 @@
 """Numbers as people write them, under each decimal mark."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,6 +24,7 @@ _DRESSED = (
     rf"|(?: [\p{{L}}°]|[\p{{Ll}}°℃])[\p{{L}}/²³·]{{0,9}}"
     r"|\p{L}{2,4})? *(?P<close>\)?)$"
 )
+_MAGNITUDE = r"\W?([KMB]|m|mn|mio|Mio|million|b|bn|billion)"
 _GROUPED = (
     r"^(?:[0-9]*|[1-9][0-9]{0,2}(?:G[0-9]{3})+|[1-9][0-9]?(?:G[0-9]{2})+G[0-9]{3})(?:M[0-9]*)?$"
 )
@@ -88,10 +90,12 @@ def _read_dressed(cells: pl.Series, places: Mask, numbers: Numbers, each_alone: 
     signs = (parts["lead"] + parts["inner"] + parts["trail"] + parts["close"]).str.replace_all(
         " ", ""
     )
-    unit = (parts["before"].fill_null("") + parts["after"].fill_null("")).str.strip_chars()
+    after = parts["after"].fill_null("").str.strip_chars()
+    unit = parts["before"].fill_null("") + after.replace("k", "")
     exponent = parts["exponent"].str.slice(1).cast(pl.Int64, strict=False).fill_null(0)
     # Shifting the exponent, where dividing would round, makes 7% exactly 0.07.
     exponent = exponent - 2 * (unit == "%").cast(pl.Int64) - 3 * (unit == "‰").cast(pl.Int64)
+    exponent += 3 * (after == "k").cast(pl.Int64)
     sign = signs.replace_strict({"": 1, "+": 1, "-": -1, "()": -1}, default=None).to_numpy()
     for values, mark, group in (numbers.point, ".", "[,' ]"), (numbers.comma, ",", "[.' ]"):
         body = parts["body"].str.strip_chars()
@@ -125,4 +129,7 @@ def _unusual_units(units: pl.Series, numbers: Numbers) -> Mask:
     if usual in {"%", "‰"}:  # beside 5%, a bare 0.04 is a fraction, but a bare 4 could be either
         fractions: Mask = is_bare & (np.abs(numbers.under(".")) < 1)
         return ~(fits | fractions) if share > 0.5 or (fractions == is_bare).all() else ~is_bare
-    return ~(fits | is_bare) if share >= 0.8 else ~is_bare
+    if share < 0.8:
+        return ~is_bare
+    # Beside 1.2m, a bare 950 may be of another size altogether.
+    return ~fits if re.fullmatch(_MAGNITUDE, usual) else ~(fits | is_bare)
