@@ -48,9 +48,10 @@ class Grid:
         return cells if self.kept is None else cells.filter(self.kept)
 
     def drop_rows(self, rows: list[int]) -> None:
-        self.kept = np.ones(len(self.lines), dtype=bool)
-        self.kept[rows] = False
-        self.lines = self.lines[self.kept]
+        places = np.arange(len(self.lines)) if self.kept is None else np.flatnonzero(self.kept)
+        self.kept = np.ones(len(self.lines), dtype=bool) if self.kept is None else self.kept
+        self.kept[places[rows]] = False
+        self.lines = np.delete(self.lines, rows)
 
     def _read(self, batches: Batches, as_text: Collection[int]) -> set[int]:
         self.scratch.truncate(0)
