@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import statistics
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -14,6 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from app.errors import TableError
+from app.tables.cells import kind_of
 from app.tables.options import Receipt
 from app.tables.sources.base import HEAD_ROWS, KnownTypes, Row, frame_of, numbered
 from app.tables.sources.dialect import (
@@ -22,6 +24,7 @@ from app.tables.sources.dialect import (
     SPACES,
     find_delimiter,
     spaced_cells,
+    spaced_names,
     unquoted,
 )
 from app.tables.sources.text import lines_of
@@ -107,8 +110,8 @@ class Delimited:
                 cells = next(reader)
             except csv.Error:
                 cells = [extra]
-            if reader.line_num > used + 1 and any(
-                self._runs_on(cell, extra, len(cells)) for cell in cells
+            if reader.line_num > used + 1 and (
+                cells[-1].endswith(extra) or _swallows_rows(cells, self._mark)
             ):
                 raise TableError(
                     f"A quotation opens on line {first_line + used} and does not close there; "
@@ -117,15 +120,19 @@ class Delimited:
             rows.append(Row(first_line + used, cells))
         return rows, used
 
-    def _runs_on(self, cell: str, extra: str, width: int) -> bool:
-        """Whether a cell of several lines has swallowed the end of the file, or whole rows."""
-        rows = [line for line in cell.split("\n") if line.count(self._mark) >= max(width - 1, 1)]
-        like_data = [
-            row
-            for row in rows
-            if re.search(rf"{re.escape(self._mark)}[-\d]|\d{re.escape(self._mark)}\S", row)
-        ]
-        return cell.endswith(extra) or ("\n" in cell and bool(like_data))
+
+def _swallows_rows(cells: list[str], mark: str) -> bool:
+    """Whether a cell of several lines holds one that is built like the row itself."""
+    beside_a_number = re.compile(rf"{re.escape(mark)}[-\d]|\d{re.escape(mark)}\S")
+    for j, cell in enumerate(cells):
+        first, *others = cell.split("\n")
+        kinds = [kind_of(own.strip()) for own in (*cells[:j], first.split(mark)[0])]
+        for line in filter(beside_a_number.search, others):
+            parts = line.split(mark)
+            pairs = zip(kinds, (kind_of(part.strip()) for part in parts), strict=False)
+            if len(parts) >= len(cells) and not any({*own} == {"text", "value"} for own in pairs):
+                return True
+    return False
 
 
 def _whole_lines(file: BinaryIO, size: int) -> bytes:
@@ -178,9 +185,12 @@ def _spaced_rows(lines: list[str], mark: str, first_line: int, width: int | None
     spans = [
         (min(c.start() for c in own), max(c.end() for c in own)) for own in zip(*full, strict=True)
     ]
+    usual = width or statistics.mode([len(cells) for cells in reversed(found) if cells] or [0])
     rows = []
     for line, cells in enumerate(found, first_line):
         texts = [unquoted(cell[0]) for cell in cells]
+        if width is None and len(cells) > usual:
+            texts = spaced_names(lines[line - first_line], usual) or texts
         if width and len(cells) < width:
             under = [
                 [j for j, (a, b) in enumerate(spans) if a < c.end() and c.start() < b]

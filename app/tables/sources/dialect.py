@@ -10,6 +10,7 @@ from functools import cached_property
 from clevercsv import Detector
 
 from app.tables.cells import kind_of
+from app.tables.dates import is_date
 
 SPACES, WIDE_SPACES = " ", "  "  # runs of any white space; runs of two or more, or a tab
 NO_DELIMITER = "\x1f"
@@ -17,11 +18,26 @@ CELL_PATTERNS = {
     SPACES: re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t\n]+'),
     WIDE_SPACES: re.compile(r"[^ \t\n]+(?: [^ \t\n]+)*"),
 }
+MARKS = "\t;|,"  # commas also stand inside numbers, so they come last
 SAMPLE_LINES, SAMPLE_CHARACTERS = 24, 1_000
+GLANCE_CELLS = 20
+# One number, with a decimal comma or commas between thousands, and perhaps a sign or a unit.
+_WITH_A_COMMA = (
+    r"[^\w,;|]{0,3}((\d+|\d{1,3}([. ]\d{3})+),\d+|\d{1,3}(,\d{3})+(\.\d+)?)"
+    r"([eE][-+]?\d+)?[^\d,;|]{0,6}"
+)
 
 
 def spaced_cells(line: str, delimiter: str) -> list[re.Match[str]]:
     return list(CELL_PATTERNS[delimiter].finditer(line))
+
+
+def spaced_names(line: str, width: int) -> list[str] | None:
+    """A header such as `Time (s)  Air temp`, whose names hold spaces though its cells do not."""
+    if _has_numbers(line) or re.match(r"\s*(#|\S+:\s)", line):
+        return None
+    splits = CELL_PATTERNS[WIDE_SPACES].findall(line), re.findall(r"\S+(?: [(\[].*?[)\]])?", line)
+    return next((names for names in splits if len(names) == width), None)
 
 
 def unquoted(cell: str) -> str:
@@ -48,6 +64,37 @@ class Trial:
     def width(self) -> int:
         return statistics.mode(map(len, reversed(self.rows)))
 
+    @cached_property
+    def table(self) -> list[int]:
+        """The most rows with values that stand under a header which splits as they do."""
+        valued = [i for i, cells in enumerate(self.rows) if _has_value(cells)]
+        tables: dict[int, list[int]] = {}
+        for i in valued:
+            width = len(self.rows[i])
+            if width in tables:
+                tables[width].append(i)
+            elif i and len(self.rows[i - 1]) == width > 1 and not _has_numbers(self.lines[i - 1]):
+                tables[width] = [i]
+        return max(tables.values(), key=len, default=[])
+
+    @property
+    def is_headed(self) -> bool:
+        """Whether there is such a table, and it is not a few settings over a longer one."""
+        inside = set(self.table)
+        others = (line for i, line in enumerate(self.lines) if i not in inside)
+        return bool(inside) and len(inside) >= sum(map(_is_mostly_numbers, others))
+
+    @property
+    def is_block_in_prose(self) -> bool:
+        """Whether a few lines in a row split alike, and all the others are prose."""
+        split = [i for i, cells in enumerate(self.rows) if len(cells) > 1]
+        is_block = len(split) > 2 and split[-1] - split[0] < len(split)
+        if not is_block or len({len(self.rows[i]) for i in split}) > 1:
+            return False
+        others = [*self.lines[: split[0]], *self.lines[split[-1] + 1 :]]
+        are_prose = all(len(own.split()) > 2 and not _is_mostly_numbers(own) for own in others)
+        return len(others) > len(split) and are_prose
+
     @property
     def evenness(self) -> int:
         """How many lines have the usual number of cells, if that is more than one."""
@@ -55,7 +102,7 @@ class Trial:
 
     @property
     def has_values(self) -> bool:
-        return any(kind_of(cell) == "value" for cells in self.rows for cell in cells[:20])
+        return any(map(_has_value, self.rows))
 
     @property
     def hides_spaced_numbers(self) -> bool:
@@ -70,39 +117,97 @@ class Trial:
 
 
 def find_delimiter(head: Sequence[str]) -> str:
-    # Preambles are prose, so judge by the last lines of the head, less any comments.
+    """A header that splits as its rows do settles it. Failing that, the evenest split does."""
     lines = [line.rstrip("\n").replace("\0", " ") for line in head if line.strip()]
-    lines = ([line for line in lines if not line.startswith("#")] or lines)[-SAMPLE_LINES:]
-    if _is_one_column(lines):
+    lines = [line for line in lines if not line.startswith("#")] or lines
+    marks = [mark for mark in MARKS if any(mark in line for line in lines)]
+    if headed := [trial for mark in marks if (trial := Trial(lines, mark)).is_headed]:
+        best = max(headed, key=lambda trial: len(trial.table))
+        if not Trial(
+            lines[best.table[0] - 1 :][:SAMPLE_LINES], best.delimiter
+        ).hides_spaced_numbers:
+            return best.delimiter
+    if blocks := [mark for mark in marks if Trial(lines, mark).is_block_in_prose]:
+        return blocks[0]
+    top, *rows = _without_prose(lines)
+    rows = rows[-SAMPLE_LINES:]
+    if _is_one_column(top, rows):
         return NO_DELIMITER
-    if (marked := _by_mark(lines)) and not marked.hides_spaced_numbers:
-        return marked.delimiter
-    wide, narrow = Trial(lines, WIDE_SPACES), Trial(lines, SPACES)
+    sample = [top, *rows]
+    wide, narrow = Trial(sample, WIDE_SPACES), Trial(sample, SPACES)
     spaced = wide if wide.evenness >= narrow.evenness and not wide.hides_spaced_numbers else narrow
+    is_spaced = spaced.is_headed and not re.search(f"[{MARKS}]", top)
+    if not is_spaced and (marked := _by_mark(sample)) and not marked.hides_spaced_numbers:
+        return marked.delimiter
     return spaced.delimiter if spaced.evenness and spaced.has_values else NO_DELIMITER
 
 
+def _without_prose(lines: list[str]) -> list[str]:
+    """From the line over the first rows of numbers to the last of them, if there are such rows."""
+    lines = [line for line in lines if not _is_remark(line)] or lines
+    places = [i for i, line in enumerate(lines) if _is_mostly_numbers(line)]
+    if len(places) < 2 or 2 * len(places) < places[-1] - places[0]:
+        return lines
+    # A title such as `Table 1` is half numbers too.
+    start = next((i for i in places[:3] if _starts_with_a_number(lines[i])), places[0])
+    return lines[max(start - 1, 0) : places[-1] + 1]
+
+
 def _by_mark(lines: Sequence[str]) -> Trial | None:
-    counts = {mark: sum(mark in line for line in lines) for mark in "\t;|,"}
-    trials = {m: Trial(lines, m) for m, n in counts.items() if n and 2 * n >= len(lines) - 1}
-    if len(trials) < 2:
-        return next(iter(trials.values()), None)
-    sample = "".join(line[:SAMPLE_CHARACTERS] + "\n" for line in lines)
-    dialect = Detector().detect(sample, delimiters=list(trials))
-    if dialect and dialect.delimiter in trials.keys() - {","}:
-        return trials[dialect.delimiter]
-    # Commas also stand inside numbers, so they come last among marks that split lines as evenly.
-    return max(trials.values(), key=lambda trial: trial.evenness)
+    counts = {mark: sum(mark in line for line in lines) for mark in MARKS}
+    trials = [Trial(lines, m) for m, n in counts.items() if n and 2 * n >= len(lines) - 1]
+    most = max((trial.evenness for trial in trials), default=0)
+    evenest = {trial.delimiter: trial for trial in trials if trial.evenness == most}
+    if len(evenest) > 1:
+        sample = "".join(line[:SAMPLE_CHARACTERS] + "\n" for line in lines)
+        dialect = Detector().detect(sample, delimiters=list(evenest))
+        if dialect and dialect.delimiter in evenest.keys() - {","}:
+            return evenest[dialect.delimiter]
+    return next(iter(evenest.values()), None)
 
 
-def _is_one_column(lines: Sequence[str]) -> bool:
-    """One name over cells such as `1,5` or `31 Jan 2024`, which only seem to split."""
-    first, *others = (line.strip() for line in lines)
-    if re.search(r"[,;|\t]|\s\s", first) or not all(kind_of(own) == "value" for own in others):
+def _is_one_column(name: str, rows: Sequence[str]) -> bool:
+    """One name over cells such as `1,5`, `31 Jan 2024` or `Plot 3`, which only seem to split."""
+    cells = [row.strip() for row in rows]
+    is_row = _has_numbers(name) and (
+        _starts_with_a_number(name) or not all(map(_starts_with_a_number, cells[:3]))
+    )
+    if not cells or is_row or re.search(rf"[{MARKS}]|\s\s", name.strip()):
         return False
-    if any(re.search(r"\t|\s\s", own) or _is_several(own) for own in others):
+    if any(re.search(r"\t|\s\s", cell) or _is_several(cell) for cell in cells):
         return False
-    return bool(others) and not len(first.split()) == Trial(others, SPACES).width > 1
+    if len(name.split()) == Trial(cells, SPACES).width > 1:
+        return False
+    return sum(map(_is_one_cell, cells)) > 0.75 * len(cells)
+
+
+def _is_one_cell(text: str) -> bool:
+    if re.search(f"[{MARKS}]", text):
+        return is_date(text) or bool(re.fullmatch(_WITH_A_COMMA, text.strip('"')))
+    return kind_of(text) == "value" or sum(kind_of(word) == "value" for word in text.split()) < 2
+
+
+def _is_remark(line: str) -> bool:
+    """Such as `Gain: 10` or `Note 2: see the manual`."""
+    return bool(re.fullmatch(rf"[^\W\d][^{MARKS}]*: [^{MARKS}]*", line))
+
+
+def _has_value(cells: Sequence[str]) -> bool:
+    return any(kind_of(cell.strip()) == "value" for cell in cells[:GLANCE_CELLS])
+
+
+def _has_numbers(line: str) -> bool:
+    """Whether a number stands at the start of a cell, whichever the delimiter is."""
+    return bool(re.search(rf"(^|[{MARKS} ])[^\w\s(\[]{{0,2}}\d", line))
+
+
+def _starts_with_a_number(line: str) -> bool:
+    return _has_numbers("".join(re.findall(rf"[^{MARKS} ]+", line[:SAMPLE_CHARACTERS])[:1]))
+
+
+def _is_mostly_numbers(line: str) -> bool:
+    pieces = re.findall(rf"[^{MARKS} ]+", line[:SAMPLE_CHARACTERS])
+    return 2 * sum(map(_has_numbers, pieces)) >= len(pieces) > 0 and not _is_remark(line)
 
 
 def _is_several(cell: str) -> bool:
