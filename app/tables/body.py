@@ -1,28 +1,25 @@
 """Sift the rows under the header: what is blank, a note, or a second table is not data."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
 
+from app.core.arrays import Integers
 from app.errors import TableError
+from app.tables.footnotes import NOTE_OPENING, Suspect
 from app.tables.layout import Layout
 from app.tables.lines import Line
 from app.tables.options import ReadOptions, Receipt, choice, name_lines
 from app.tables.sources.base import KnownTypes, Row, Source
 from app.tables.sources.dialect import CELL_PATTERNS
-from app.tables.totals import SUMMARY_LABEL
 
-NOTE_OPENING = (
-    r"(?i)^\s*((notes?|sources?|data source|quelle|anmerkung|fuente|exported|generated|printed)"
-    r"\b[^:,]{0,12}[:：]|注[:：0-9]|[备備]注|[资資]料[来來]源|数据来源|[*†‡©※]+ ?\w|# )"
-)
 LIKE_A_VALUE = r"^\W{0,3}[0-9]+(\W|$)"
 REASONS = {
-    "blank": "with nothing in it",
+    "blank": "as empty",
     "note": "as notes, comments or headings",
     "header": "as repeats of the header",
     "table": "as another table below the first",
@@ -32,22 +29,33 @@ REASONS = {
 
 @dataclass
 class Body:
+    """With `every_row`, rows that are not data stay, unless they were asked to be skipped."""
+
     source: Source
     layout: Layout
     options: ReadOptions
+    every_row: bool = False
     _skipped: dict[int, str] = field(default_factory=dict)  # the reason, by line
     _short: list[int] = field(default_factory=list)
+    _doubtful: list[int] = field(default_factory=list)
     _end: int | None = None  # where a second table starts
 
     def batches(self, known: KnownTypes) -> Iterator[pl.DataFrame]:
-        self._skipped, self._short, self._end = {}, [], None
+        self._skipped, self._short, self._doubtful, self._end = {}, [], [], None
         for frame in self.source.batches(self.layout.first_line, len(self.layout.names), known):
-            if dropped := self._sift(frame):
-                frame = frame.filter(~pl.col("line").is_in(dropped))
-            self._check_widths(frame)
-            if frame.height:
-                frame.drop_in_place("cells")
-                yield frame
+            dropped = self._sift(frame)
+            data = frame.filter(~pl.col("line").is_in(dropped)) if dropped else frame
+            self._check_widths(data)
+            if self.every_row:
+                data = frame.filter(~pl.col("line").is_in(self.options.skip_line))
+            if data.height:
+                data.drop_in_place("cells")
+                yield data
+
+    def rows_after_data(self, lines: Integers) -> list[int]:
+        """The places, among these lines, of the blanks and notes that end the file."""
+        last_first = reversed(range(len(lines)))
+        return list(takewhile(lambda row: int(lines[row]) in self._skipped, last_first))
 
     def report(self, receipt: Receipt, last_line: int) -> None:
         by_reason = defaultdict(list)
@@ -58,17 +66,23 @@ class Body:
                 continue  # a blank line at the end of a file is no decision
             fix = choice("Keep them", keep_line=lines[:50]) if reason == "note" else None
             receipt.add(f"skipped_{reason}", f"Skipped {name_lines(lines)} {REASONS[reason]}.", fix)
+        if self._doubtful:
+            message = f"Kept {name_lines(self._doubtful)}: a long label, with no values beside it."
+            receipt.add("maybe_note", message, choice("Leave out", skip_line=self._doubtful[:50]))
         if self._short:
             message = f"Too few cells on {name_lines(self._short)}; the last columns are missing."
             receipt.add("short_rows", message)
 
     def _sift(self, frame: pl.DataFrame) -> list[int]:
         found: dict[int, str] = {}
-        for *values, number, count in self._suspects(frame).iter_rows():
+        suspects = self._suspects(frame)
+        last_lines = frame["line"].tail(suspects.height)
+        for (*values, number, count), last in zip(suspects.iter_rows(), last_lines, strict=True):
             if self._end:
                 break
             line = Line(Row(number, ["" if value is None else str(value) for value in values]))
-            if reason := self._reason(line, count):
+            row = Suspect(line, count, number - 1 in self._skipped, number == last, self.layout)
+            if reason := self._reason(row):
                 found[number] = self._skipped[number] = reason
                 self._end = number if reason == "table" else None
         if self._end:
@@ -99,39 +113,28 @@ class Body:
             doubtful |= first.str.contains(NOTE_OPENING) | first.is_in(self.layout.header[:1])
         return frame.filter(doubtful) if doubtful.any() else frame.clear()
 
-    def _reason(self, line: Line, count: int) -> str | None:
-        """Why a row is not data, if it is not. `count` is how many cells it had in the file."""
+    def _reason(self, row: Suspect) -> str | None:
+        """Why a row is not data, if it is not."""
+        line = row.line
         if line.number in self.options.skip_line:
             return "asked"
+        if self.every_row and self.source.names:
+            return None
         if not line.filled:
-            return "blank" if count <= len(line.cells) else None
+            return "blank" if row.count <= len(line.cells) else None
         if line.number in self.options.keep_line or self.source.names:
             return None
         if line.cells == self.layout.header:
             return "header"
-        kinds = [line.kinds[j] for j in self.layout.value_columns]
-        is_even, set_apart = count == len(line.cells), line.number - 1 in self._skipped
-        are_names = kinds.count("text") > 1 and max(map(len, line.filled)) < 30
-        if set_apart and is_even and are_names and "value" not in kinds:
+        if self.every_row and row.is_stray_cell:
+            return None
+        if row.starts_a_table and not self.every_row:
             return "table"
-        return "note" if line.is_blank or self._is_note(line, is_even, set_apart) else None
-
-    def _is_note(self, line: Line, is_even: bool, set_apart: bool) -> bool:
-        opening, columns = line.filled[0], self.layout.value_columns
-        kinds = [line.kinds[j] for j in columns]
-        if re.match(NOTE_OPENING, opening):  # unless it is a whole row of data, like `*Peru, 3, 4`
-            fits = is_even and "value" in kinds and "text" not in kinds
-            return not fits or (len(line.cells) == 2 and bool(re.search("[:：]", opening)))
-        starts_wrong = 0 in columns and line.kinds[0] == "text"
-        if "value" in kinds or not columns:
-            return starts_wrong and not is_even and not re.match(SUMMARY_LABEL, opening)
-        if "missing" in kinds and not starts_wrong:
-            return False
-        # No values at all: a label with its values missing is data, and anything odder is not.
-        is_sentence = len(opening.split()) > 3 or len(opening) > 30 or line.is_comment
-        if len(line.filled) == 1 < len(line.cells):
-            return is_sentence or set_apart or not is_even or "text" in kinds
-        return sum([is_sentence, set_apart or starts_wrong, not is_even]) > 1
+        if line.is_blank or row.is_note:
+            return "note"
+        if row.is_long_label:
+            self._doubtful.append(line.number)
+        return None
 
     def _check_widths(self, frame: pl.DataFrame) -> None:
         width = len(self.layout.names)

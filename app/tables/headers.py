@@ -1,20 +1,14 @@
 """Turn the rows of a header into one distinct name for each column."""
 
-import re
 from collections import Counter
+from itertools import zip_longest
 
 from app.tables.cells import kind_of
-from app.tables.options import Receipt, excerpt, name_lines
-
-UNIT = re.compile(
-    r"[(\[（].*[)\]）]|.{0,8}[/%°℃µμΩ$€£¥²³].{0,8}|[munpkcMG]?(m|g|s|L|l|V|A|W|Hz|Pa|N|J|mol|M)[23]?"
-    r"|(?i:sec|min|hr?|hours?|d|days?|yrs?|years?|months?|seconds|minutes|deg ?[cf]?|rad|ppm"
-    r"|ppb|rpm|bar|psi|atm|lbs?|ft|in|mph|kwh|db|usd|eur|gbp|a\.?u\.?|od|counts?|cps|pcs|units?|percent|-+"
-    r"|[ymd\-:h ]{8,})|[KCF]|[万亿千]?[元人吨米]"
-)
+from app.tables.options import Receipt, choice, excerpt, name_lines
+from app.tables.wording import UNIT
 
 
-def is_units_row(cells: list[str]) -> bool:
+def _is_units_row(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell]
     return 3 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) >= 1.8 * len(filled)
 
@@ -28,6 +22,8 @@ def column_names(
     main = len(rows) - 1
     while main and _qualifies(rows[main], rows[main - 1]):
         main -= 1
+    if main == 1 and _has_all_names(rows[0], rows[1], values):
+        main = 0
     width = len(rows[main])
     rows = [(row + [""] * width)[:width] for row in rows]
     names, others = (
@@ -51,6 +47,9 @@ def column_names(
         "header_rows",
         f"The header takes {name_lines(lines)}. Names come from line {lines[main]}, and the rest "
         f"({', '.join(map(excerpt, unused[:8]))}) only fills gaps and tells repeats apart.",
+        choice(f"Use line {lines[-1]} as the header", header_row=lines[-1])
+        if main < len(rows) - 1
+        else None,
     )
     return names
 
@@ -65,10 +64,20 @@ def _qualifies(row: list[str], above: list[str]) -> bool:
     if 2 * sum(cell[:1] in "([（" for cell in row if cell) >= sum(map(bool, row)):
         return True
     return (
-        is_units_row(row)
+        _is_units_row(row)
         and len(names) >= sum(map(bool, row)) - 2
-        and len(set(names)) == len(names) > 1
+        and len(set(names)) == len(names) >= min(len(row), 2)
     )
+
+
+def _has_all_names(row: list[str], below: list[str], values: list[int]) -> bool:
+    """Whether a row names every column, over words that may be the units of its values."""
+    used = [name for name, under in zip_longest(row, below) if name or under]
+    are_words = all(
+        not cell or UNIT.fullmatch(cell) or (j in values and " " not in cell)
+        for j, cell in enumerate(below)
+    )
+    return bool(row[0]) and all(used) and len(set(used)) == len(used) and are_words
 
 
 def _spread(cells: list[str]) -> list[str]:

@@ -5,10 +5,10 @@ import statistics
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 from app.tables.cells import Kind, kind_of, tidy_name
 from app.tables.sources.base import Row
+from app.tables.wording import UNIT, is_excuse, style_of
 
 COMMENT = re.compile(r"(#+|%|//)(?!N/A|DIV/|VALUE|REF|NAME|NUM|NULL)\s*")
 RULE = re.compile(r"[-=_+|: ]{3,}|```\w*")
@@ -45,16 +45,18 @@ class Line:
 
     @property
     def is_years(self) -> bool:
-        numbers = self._numbers
-        return len(numbers) > 1 and all(1900 <= n <= 2100 and n % 1 == 0 for n in numbers)
+        return len(self.numbers) > 1 and all(1900 <= n <= 2100 and n % 1 == 0 for n in self.numbers)
 
     @property
-    def rises_evenly(self) -> bool:
-        steps = {round(b - a, 6) for a, b in pairwise(self._numbers)}
-        return len(self._numbers) > 2 and len(steps) == 1 and steps.pop() > 0
+    def reads_as_title(self) -> bool:
+        """Such as `Results, spring 2024` or `Operator:, Jane`, which only happen to split."""
+        first, *others = " ".join(self.filled).split()
+        in_sentence_case = first.istitle() and " ".join(others).islower()
+        opens_with_a_phrase = first.istitle() and " " in self.filled[0]
+        return in_sentence_case or opens_with_a_phrase or self.filled[0].endswith(":")
 
     @cached_property
-    def _numbers(self) -> list[float]:
+    def numbers(self) -> list[float]:
         values = [c for c, kind in zip(self.cells, self.kinds, strict=True) if kind == "value"]
         plain = all(re.fullmatch(r"[0-9]+(\.[0-9]+)?", value) for value in values)
         return [float(value) for value in values] if plain else []
@@ -66,15 +68,26 @@ class Shape:
     def __init__(self, lines: list[Line]) -> None:
         weights: Counter[int] = Counter()
         for line in lines:
-            weights[len(line.cells)] += line.kinds.count("value") * (not line.is_comment)
+            values = line.kinds.count("value") * (not line.is_comment)
+            # Prose and settings hold numbers too, but seldom more numbers than words.
+            weights[len(line.cells)] += values * (2 if values > line.kinds.count("text") else 1)
         widest = max(weights, key=lambda width: (weights[width], width))
         rows = [line for line in lines if len(line.cells) == widest and "value" in line.kinds]
         kinds = [Counter(column) for column in zip(*(row.kinds for row in rows), strict=True)]
         self.value_columns = [
             j for j, own in enumerate(kinds) if own["value"] >= max(own["text"], 1)
         ]
-        self.width = statistics.mode(len(row.cells) for row in rows or lines)
-        self.usually_filled = statistics.median_high(len(row.filled) for row in rows or lines)
+        typical = rows or [line for line in lines if len(line.cells) > 1] or lines
+        self.width = statistics.mode(len(row.cells) for row in typical)
+        self.usually_filled = statistics.median_high(len(row.filled) for row in typical)
+        self._rows = rows
+
+    def usual_style(self, column: int) -> str:
+        cells = [cell for row in self._rows if (cell := row.cells[column])]
+        return statistics.mode(map(style_of, cells)) if cells else ""
+
+    def has_label_like(self, label: str) -> bool:
+        return style_of(label) in {style_of(row.cells[0]) for row in self._rows}
 
     def values(self, line: Line) -> int:
         return self._count(line, "value")
@@ -93,6 +106,27 @@ class Shape:
         if self.is_data(line) or not self.misplaced_text(line):
             return False
         return len(line.filled) > 1 or self.usually_filled == 1 + (not line.cells[0])
+
+    def texts(self, line: Line) -> list[str]:
+        """The text that stands in columns of values."""
+        return [line.cells[j] for j in self.value_columns if line.kinds[j : j + 1] == ["text"]]
+
+    def labels(self, line: Line) -> list[str]:
+        """The text that stands in the other columns."""
+        columns = set(range(len(line.cells))).difference(self.value_columns)
+        return [line.cells[j] for j in sorted(columns) if line.kinds[j] == "text"]
+
+    def is_units(self, line: Line) -> bool:
+        texts = self.texts(line)
+        units = [text for text in texts if UNIT.fullmatch(text)]
+        if self.values(line) or not units or 2 * len(units) < len(texts):
+            return False
+        # Beside a label, a lone `C` or `m` is more likely a stray cell.
+        has_label = any(not label.lower().startswith("unit") for label in self.labels(line))
+        return not has_label or len(units) > 1 or units[0][0] in "([（"
+
+    def has_only_excuses(self, line: Line) -> bool:
+        return all(map(is_excuse, self.texts(line)))
 
     def _count(self, line: Line, kind: Kind) -> int:
         return sum(line.kinds[j] == kind for j in self.value_columns if j < len(line.kinds))

@@ -9,6 +9,7 @@ from app.core.model import AnyModel
 from app.core.predict import Interval, Predicted, predict
 from app.core.table import Column, Table, category_column
 from app.errors import TableError, suggestion
+from app.tables.cells import as_shown
 from app.tables.columns import ColumnReader
 from app.tables.grid import Grid
 from app.tables.levels import level_keys
@@ -30,10 +31,13 @@ def predict_file(
     level: float,
     interval: Interval,
 ) -> None:
-    with read_grid(path, options, max_columns, Receipt(), as_text=True) as grid:
+    inputs = [own.name for own in model.inputs]
+    with read_grid(path, options, max_columns, Receipt(), inputs) as grid:
         columns, unreadable = _model_columns(grid, options, model)
         n_rows, size = len(grid.lines), max(BLOCK_CELLS // len(model.names), 256)
         cells = pl.DataFrame({name: grid.column(j) for j, name in enumerate(grid.names)})
+        if grid.delimiter is None:
+            cells = cells.with_columns(as_shown(own) for own in cells if own.dtype == pl.String)
         with answer.open("wb") as file:
             for start in range(0, n_rows, size):
                 rows = slice(start, min(start + size, n_rows))

@@ -1,7 +1,7 @@
 """From a file to a grid of cells, and from there to stored columns: one set of rules for all."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +14,7 @@ from app.tables.cells import tidy_name
 from app.tables.columns import ColumnReader
 from app.tables.grid import Grid
 from app.tables.headers import distinct_names
-from app.tables.layout import Layout, find_layout
+from app.tables.layout import Layout, find_layout, line_with_names
 from app.tables.options import ReadOptions, Receipt, StoredTable
 from app.tables.sources import open_source
 from app.tables.sources.dialect import CELL_PATTERNS
@@ -39,9 +39,17 @@ def store_table(path: Path, options: ReadOptions, max_columns: int) -> StoredTab
 
 @contextmanager
 def read_grid(
-    path: Path, options: ReadOptions, max_columns: int, receipt: Receipt, as_text: bool = False
+    path: Path,
+    options: ReadOptions,
+    max_columns: int,
+    receipt: Receipt,
+    inputs: Collection[str] | None = None,
 ) -> Iterator[Grid]:
-    """With `as_text`, every cell keeps its spelling."""
+    """A file for prediction comes with the names of the model's `inputs`, which show its header.
+
+    Its cells keep their spelling, and each row from the first to the last is kept for an answer.
+    """
+    to_predict = inputs is not None
     with (
         tempfile.TemporaryDirectory(dir=path.parent) as folder,
         Path(folder, "spill").open("w+b", buffering=0) as spill,
@@ -56,21 +64,24 @@ def read_grid(
             if source.names:
                 layout = Layout([tidy_name(name) for name in source.names], 1, [], [])
             else:
-                layout = find_layout(
-                    head, options.header_row, source.delimiter in CELL_PATTERNS, receipt
-                )
-            body, grid = Body(source, layout, options), Grid(spill, source.delimiter)
+                header_row = options.header_row
+                if header_row is None and inputs:
+                    header_row = line_with_names(head, inputs)
+                layout = find_layout(head, header_row, source.delimiter in CELL_PATTERNS, receipt)
+            body, grid = Body(source, layout, options, to_predict), Grid(spill, source.delimiter)
             names = distinct_names(layout.names, list(range(1, len(layout.names) + 1)), Receipt())
             spelled = {*options.category, *options.verbatim}
-            grid.fill(body.batches, {j for j, n in enumerate(names) if as_text or n in spelled})
+            grid.fill(body.batches, {j for j, n in enumerate(names) if to_predict or n in spelled})
         except UnicodeError:
             raise TableError("The file is not all in one encoding; set `encoding`.") from None
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as fault:
             raise TableError(f"The file is damaged: {str(fault).splitlines()[0]}") from None
+        if to_predict:
+            grid.drop_rows(body.rows_after_data(grid.lines))
         if not len(grid.lines):
             raise TableError("The table has no rows under its header.")
         body.report(receipt, int(grid.lines[-1]))
-        drop_totals(grid, options.keep_line, receipt)
+        drop_totals(grid, options.keep_line, receipt, only_last=to_predict)
         _name_columns(grid, layout.names, receipt)
         yield grid
 

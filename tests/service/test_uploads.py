@@ -125,3 +125,30 @@ def test_cells_of_json_rows_are_read_by_the_same_rules(server, line):
     found = server.predict(line, *({"x": x, "day": day, "g": "OAK"} for x, day in cells))
     assert [p["status"] for p in found] == ["ok"] + ["invalid_input"] * 3
     assert found[0]["value"] == pytest.approx(11.5)
+
+
+@pytest.mark.parametrize(
+    ("content", "statuses"),
+    [
+        (b"x,y\n1,\nabc,\n3,\n", "ok invalid_input ok"),
+        (b"x,y\n1,\n3,\nabc,\n", "ok ok invalid_input"),
+        (b"x,y\n1,\n,\n3,\n", "ok missing_input ok"),
+        (b'x\n1\n""\n3\n\n', "ok missing_input ok"),
+        (b'[{"x":1},{"x":null},{"x":3},{"x":null}]', "ok missing_input ok missing_input"),
+        (b"New values of x\nx z\n2 1\n3 1\n", "ok ok"),
+        (b"x\nabc\n2\n3\n", "invalid_input ok ok"),
+        (b"New rows\nX\n2\n3\n\nSource: our survey\n", "ok ok"),
+        (b"g,x\na,1\nb,2\nSubtotal,3\nc,4\nTotal,7\n\nNote: new\n", "ok ok ok ok"),
+    ],
+)
+def test_each_row_of_a_file_gets_an_answer(server, content, statuses):
+    run = server.run(server.upload({"x": [1, 2, 3, 4], "y": [2, 4, 7, 8]}), "y ~ x", cv=None)
+    rows = predict_file(server, run, content)
+    assert [row["prediction_status"] for row in rows] == statuses.split()
+
+
+def test_cells_for_prediction_keep_their_meaning_and_spelling(server, line):
+    rows = predict_file(server, line, b"day,x,g\n2024-01-05,2000,Oak\n45300,2000,Oak\n")
+    assert [row["prediction_status"] for row in rows] == ["ok", "invalid_input"]
+    (row,) = predict_file(server, line, workbook([["x", "g", "day"], [1.234, "Ash", "2024-01-05"]]))
+    assert (row["x"], row["prediction_status"]) == ("1.234", "extrapolation")
