@@ -55,7 +55,7 @@ def plan_for(source, formula, test_table=None, **spec):
     table = source if hasattr(source, "n_rows") else table_from(source)
     test_table = None if test_table is None else table_from(test_table)
     # As in the service: the request is planned, and the worker plans again from the stored spec.
-    stored = make_plan(spec, table, test_table, Limits()).spec.model_dump_json()
+    stored = make_plan(spec, table, test_table, Limits(), check_only=True).spec.model_dump_json()
     return make_plan(RunSpec.model_validate_json(stored), table, test_table, Limits())
 
 

@@ -40,7 +40,10 @@ class Plan:
     notes: list[Note]
 
 
-def make_plan(spec: RunSpec, table: Table, test_table: Table | None, limits: Limits) -> Plan:
+def make_plan(
+    spec: RunSpec, table: Table, test_table: Table | None, limits: Limits, check_only: bool = False
+) -> Plan:
+    """With `check_only`, rows are not dealt into folds: nothing can go wrong there."""
     where = _rule(Source("where", spec.where), table, limits) if spec.where else None
     weight_columns = []
     if spec.weights:
@@ -78,7 +81,7 @@ def make_plan(spec: RunSpec, table: Table, test_table: Table | None, limits: Lim
             break
         unfit |= undefined
 
-    splitter = Splitter(spec, table, families, chooser.usable, named_test, limits)
+    splitter = Splitter(spec, table, families, chooser.usable, named_test, limits, check_only)
     split, test, cv = splitter.split()
     filled = spec.model_copy(update={"test": test, "cv": cv, "formula": _filled_formula(spec)})
     if isinstance(cv, ColumnFolds) and not fold_columns:

@@ -95,6 +95,7 @@ class Splitter:
     usable: Mask
     named_test: Mask | None
     limits: Limits
+    check_only: bool
     notes: list[Note] = field(default_factory=list)
 
     def split(self) -> tuple[Split, Holdout | None, CrossValidation | None]:
@@ -193,6 +194,8 @@ class Splitter:
             folds = cv.folds or min(usual, available)
             self._check_folds(cv, folds, available, counted(n_units, noun))
             cv = cv.model_copy(update={"folds": folds})
+            if self.check_only:
+                return cv
             if isinstance(cv, ColumnFolds) and cv.kind == "time":
                 split.scheme = "forward"
                 labels = dealing.forward_blocks(

@@ -31,6 +31,7 @@ class WorkerPool:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._members: list[Member] = []
+        self._unclaimed = 0
         self._run_ended = asyncio.Event()
         self._first_ready = asyncio.Event()
 
@@ -62,6 +63,11 @@ class WorkerPool:
                 await asyncio.wait_for(ended.wait(), min(left, RENEW_SECONDS))
 
     def wake(self) -> None:
+        """Announce a run that is waiting."""
+        self._unclaimed += 1
+        self._nudge()
+
+    def _nudge(self) -> None:
         """One idle worker is enough. If none is known, any of them may be about to go idle."""
         idle = [member for member in self._members if member.ready and not member.run_id]
         for member in idle[:1] or self._members:
@@ -98,8 +104,10 @@ class WorkerPool:
                 ended.set()
             member.ready, member.run_id = True, line.decode().strip() or None
             self._first_ready.set()
-            if member.run_id:  # several runs may have woken this one worker
-                self.wake()
+            if member.run_id and self._unclaimed > 1:  # several runs may have woken one worker
+                self._nudge()
+            if member.run_id:
+                self._unclaimed = max(self._unclaimed - 1, 0)
 
     def _release(self, member: Member, blameless: bool) -> None:
         try:

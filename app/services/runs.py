@@ -31,7 +31,7 @@ class Run(RunHeader):
     candidates: list[Candidate]
 
 
-def plan_run(workspace: Workspace, spec: RunSpec) -> tuple[Plan, Dataset]:
+def plan_run(workspace: Workspace, spec: RunSpec, check_only: bool = False) -> tuple[Plan, Dataset]:
     def named(field: str, dataset_id: str) -> Dataset:
         try:
             return get_dataset(workspace, dataset_id)
@@ -41,12 +41,13 @@ def plan_run(workspace: Workspace, spec: RunSpec) -> tuple[Plan, Dataset]:
     dataset, test_table = named("dataset", spec.dataset), None
     if isinstance(spec.test, DatasetHoldout):
         test_table = table_of(workspace, named("test.dataset", spec.test.dataset))
-    return make_plan(spec, table_of(workspace, dataset), test_table, workspace.settings), dataset
+    table = table_of(workspace, dataset)
+    return make_plan(spec, table, test_table, workspace.settings, check_only), dataset
 
 
 def submit_run(workspace: Workspace, spec: RunSpec) -> str:
     """Queue a run and return its id. A wrong spec raises before anything is stored."""
-    plan, dataset = plan_run(workspace, spec)
+    plan, dataset = plan_run(workspace, spec, check_only=True)
     record = RunRecord(
         id=new_id(),
         created_at=time.time(),

@@ -176,3 +176,33 @@ def test_any_formula_is_fitted_or_explained(target, terms, penalty):
             if index in run.outcome.places:
                 assert run.equation(index) and len(run.predict([{"x": 1}, {}], index)) == 2
                 run.coefficients(index=index)
+
+
+PIECES = st.recursive(
+    st.sampled_from(["a", "b", "c[g]", "x", "z", "day", "0", "2", "1e300", "e", '(h == "no")']),
+    lambda inner: (
+        st.builds(
+            str.format,
+            st.sampled_from(["({})", "-{}", "log({})", "exp({})", "sin({})", "max({}, 1)"]),
+            inner,
+        )
+        | st.tuples(inner, st.sampled_from([" + ", " - ", "*", "/", "^", " > "]), inner).map(
+            "".join
+        )
+    ),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=120)
+@given(
+    right=PIECES, method=st.sampled_from(["exact", "exact", "guess", "coordinate", "adam", "sgd"])
+)
+def test_any_equation_is_fitted_or_explained(right, method):
+    solver = {"method": method} | ({} if method in {"exact", "guess"} else {"max_steps": 20})
+    with contextlib.suppress(SpecError):
+        run = Fitted(TABLE, f"y = {right}", solver=solver, cv={"kind": "kfold", "folds": 2})
+        (candidate,) = run.candidates
+        assert (candidate.train and candidate.cv) or candidate.notes
+        if run.outcome.places:
+            assert run.equation() and run.coefficients() and len(run.predict([{"x": 1}, {}])) == 2

@@ -85,7 +85,10 @@ class Descent:
     @property
     def sse(self) -> float:
         sse = float(self.factor[:, -1] @ self.factor[:, -1])
-        return sse if np.isfinite(sse) else np.inf
+        is_usable = (
+            np.isfinite(sse) and np.isfinite(self.theta).all() and np.isfinite(self.factor).all()
+        )
+        return sse if is_usable else np.inf
 
 
 @dataclass
@@ -118,6 +121,8 @@ class Descender:
         effects = lengths(last.factor[:, :-1])
         units = np.abs(theta[self.free])
         units = np.where(units > 0, units, self.size / np.where(effects > 0, effects, self.size))
+
+        units = units.clip(1e-300, 1e300)
 
         def factor(scaled: Floats) -> Floats:
             nonlocal last
