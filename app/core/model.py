@@ -26,7 +26,6 @@ class Input(BaseModel):
     type: ColumnType
     low: float | None = None
     high: float | None = None
-    typical: float | None = None
     compared_with: list[str] = []  # for text: what expressions test it against
 
     def blank(self, n_rows: int) -> Column:

@@ -86,7 +86,7 @@ class ModelBuilder:
             texts = [node.value for node in nodes if isinstance(node, Text)]
             return Input(name=name, type=kind, compared_with=texts)
         extent = self.extents[quote(name)]
-        return Input(name=name, type=kind, low=extent.low, high=extent.high, typical=extent.typical)
+        return Input(name=name, type=kind, low=extent.low, high=extent.high)
 
     def _refined(self, fit: LinearFit) -> Solution:
         solution, problem = fit.solution, fit.problem

@@ -53,9 +53,6 @@ class Op(NamedTuple):
         for part in self.parts:
             yield from part.walk()
 
-    def uses(self, parameters: Collection[int]) -> bool:
-        return any(op.kind == "parameter" and op.detail in parameters for op in self.walk())
-
 
 def parameter_nodes(node: Node, columns: Collection[str]) -> Iterator[tuple[Node, Parameter]]:
     """Every name that is not a column, `pi`, or `e` as the base of a power."""
