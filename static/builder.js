@@ -147,6 +147,6 @@ export function startBuilder(form, showScatter) {
     listExemptions(form);
     formula.dataset.built = buildFormula(form);
     formula.value ||= formula.dataset.built;
-    form.querySelector("button.primary").disabled = false;
+    form.querySelector("button.primary").disabled = formula.readOnly = false;
   });
 }
