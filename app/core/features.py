@@ -74,6 +74,24 @@ def scale_of(power: Power, frames: Mapping[str, Frame]) -> float:
     return 1.0 if power.variable.knots else frames[power.variable.text].scale
 
 
+def level_codes(category: str, levels: Mapping[str, Levels], block: Block) -> Integers:
+    """Each row's place among the category's levels, or -1."""
+    key = ("codes", category)
+    if key not in block.cache:
+        own, values = levels[category], block.values(category)
+        column = column_of(expression(category), block.table)
+        if column and own.values is None:
+            places = {label: place for place, label in enumerate(own.labels)}
+            codes = np.array([*(places.get(label, -1) for label in column.levels), -1])[values]
+        else:
+            known = np.array(own.values)
+            codes = np.searchsorted(known, values).clip(max=len(known) - 1)
+            codes[known[codes] != values] = -1
+        block.cache[key] = codes
+    cached: Integers = block.cache[key]
+    return cached
+
+
 @dataclass(eq=False)
 class Basis:
     """Features, with all that is needed to evaluate them."""
@@ -94,27 +112,10 @@ class Basis:
         cached: Floats = block.cache[self]
         return cached
 
-    def codes(self, category: str, block: Block) -> Integers:
-        """Each row's place among the category's levels, or -1."""
-        key = (self, category)
-        if key not in block.cache:
-            levels, values = self.levels[category], block.values(category)
-            column = column_of(expression(category), block.table)
-            if column and levels.values is None:
-                places = {label: place for place, label in enumerate(levels.labels)}
-                codes = np.array([*(places.get(label, -1) for label in column.levels), -1])[values]
-            else:
-                known = np.array(levels.values)
-                codes = np.searchsorted(known, values).clip(max=len(known) - 1)
-                codes[known[codes] != values] = -1
-            block.cache[key] = codes
-        cached: Integers = block.cache[key]
-        return cached
-
     def in_cell(self, cell: Cell, block: Block) -> Mask:
         inside = np.ones(block.size, dtype=bool)
         for category, level in cell:
-            inside &= self.codes(category, block) == level
+            inside &= level_codes(category, self.levels, block) == level
         return inside
 
     def uncentred(self, variable: Variable, block: Block) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from app.core.arrays import Floats, Mask, column_norms
 from app.core.design import Design
-from app.core.features import Basis, Feature, plain
+from app.core.features import Basis, Feature, level_codes, plain
 from app.core.formula.target import Target
 from app.core.learning import Part
 from app.core.model import Solution, breaks_dependency
@@ -123,7 +123,7 @@ class LinearFit:
         basis = self.problem.basis
         refused = breaks_dependency(basis.matrix(block), self.guards)
         for category in self.problem.categories:
-            refused |= basis.codes(category, block) < 0
+            refused |= level_codes(category, basis.levels, block) < 0
         return refused
 
     def fitted(self, block: Block) -> Floats:

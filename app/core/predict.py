@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from app.core.arrays import Floats, Integers, Mask, finite
-from app.core.features import Basis
+from app.core.features import level_codes
 from app.core.formula.expressions import columns_in
 from app.core.formula.grammar import expression
 from app.core.inference import error_scale, t_quantile
@@ -141,7 +141,6 @@ def _margin(
 
 
 def _give_faults(reasons: Reasons, model: AnyModel, solution: Solution, block: Block) -> None:
-    basis = Basis([], {}, model.levels)
     for own in model.inputs:
         missing = block.table.columns[own.name].is_missing()
         reasons.give(missing, "missing_input", f"`{own.name}` is missing.")
@@ -150,7 +149,7 @@ def _give_faults(reasons: Reasons, model: AnyModel, solution: Solution, block: B
             ~np.isfinite(block.values(text)), "invalid_input", f"`{text}` has no value here."
         )
     for text, levels in model.levels.items():
-        unseen = (basis.codes(text, block) < 0) & (reasons.of_row == 0)
+        unseen = (level_codes(text, model.levels, block) < 0) & (reasons.of_row == 0)
         column = block.table.columns[columns_in(expression(text), block.table)[0]]
         values, rows = column.read(), np.flatnonzero(unseen)
         for row in rows[np.unique(values[rows], return_index=True)[1][:NAMED_LEVELS]].tolist():

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.core.arrays import Floats, Integers
 from app.core.equations.program import Program
-from app.core.features import Basis
+from app.core.features import level_codes
 from app.core.sample import Block
 from app.core.survey import Levels
 
@@ -29,7 +29,7 @@ class Curve:
     """`owners` gives each slot its parameter."""
 
     def __init__(self, program: Program, levels: Mapping[str, Levels]) -> None:
-        self.program, self._coding = program, Basis([], {}, levels)
+        self.program, self._levels = program, levels
         self.names: list[str] = []
         self._starts, owners = [], []
         for j, (name, by) in enumerate(program.parameters):
@@ -50,7 +50,7 @@ class Curve:
         return Points(
             block.size,
             [block.values(text) for text in self.program.inputs],
-            {by: self._coding.codes(by, block) for by in categories},
+            {by: level_codes(by, self._levels, block) for by in categories},
             block.values(target) if target else np.zeros(0),
             None if weights is None else np.sqrt(weights),
         )
