@@ -9,13 +9,19 @@ import numpy as np
 import pandas as pd
 
 from app.core import inference
+from app.core.checks import findings
+from app.core.checks.diagnostics import Examiner
+from app.core.checks.subject import Subject
 from app.core.engine import execute
+from app.core.export.formats import ExportOptions, export
+from app.core.invert import Inverter, unknown_input
 from app.core.limits import Limits
 from app.core.model import STORED_MODEL
 from app.core.plan import make_plan
 from app.core.predict import predict
 from app.core.sample import Passes
 from app.core.spec import RunSpec
+from app.core.table import Column, ColumnSummary, Table, category_column
 from app.core.written import equation
 from app.tables.new_rows import read_new_rows
 from app.tables.options import ReadOptions
@@ -48,6 +54,19 @@ def table_from(source):
     if isinstance(source, Path):
         return read(source.read_bytes())[0]
     return read(pd.DataFrame(source).to_csv(index=False).encode())[0]
+
+
+def in_memory(columns):
+    """A table with no file behind it, for simulations that need thousands."""
+    made = {
+        name: Column(ColumnSummary(name=name, type="number"), np.asarray(values, dtype=float))
+        if np.asarray(values).dtype.kind in "fiub"
+        else category_column(name, list(values))
+        for name, values in columns.items()
+    }
+    for column in made.values():
+        column.summary.n_levels = len(column.levels) or None
+    return Table(len(next(iter(made.values())).values), made)
 
 
 def plan_for(source, formula, test_table=None, **spec):
@@ -100,7 +119,30 @@ class Fitted:
 
     def notes(self, index=None):
         notes = self.summary.notes if index is None else self.candidates[index].notes
-        return {note.code: note.message for note in notes}
+        return {note.code: note.message for note in notes if note.code not in findings.CODES}
+
+    def findings(self):
+        return {note.code: note for note in self.summary.notes if note.code in findings.CODES}
+
+    def refit(self, code):
+        spec = dict(self.findings()[code].refit.spec)
+        return Fitted(self.plan.sample.table, spec.pop("formula"), **spec)
+
+    def subject(self, index=0):
+        is_selected = index == self.summary.selected
+        return Subject(self.plan, self.candidates[index], *self.model(index), is_selected)
+
+    def diagnostics(self, index=0):
+        return Examiner(self.subject(index), THREADS).diagnose()
+
+    def invert(self, values, given=None, **options):
+        model, position = self.model()
+        unknown = unknown_input(model, set(given or {}))
+        row, _ = read_new_rows([given or {}], model)
+        return Inverter(model, position, unknown, row, **options).invert(np.array(values)).rows()
+
+    def export(self, kind, index=0, **options):
+        return export(*self.model(index), ExportOptions(format=kind, **options))
 
 
 def fit(source, formula, **spec):

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from app.core.arrays import Floats
+from app.core.checks.findings import findings
+from app.core.checks.subject import Subject
 from app.core.equations.learner import EquationFit
 from app.core.factor import group_factors, merge
 from app.core.features import Basis
@@ -30,7 +32,7 @@ NO_FINITE_START = Note(
 
 @np.errstate(all="ignore")  # what overflows ends as a null score, with a note
 def execute(plan: Plan, passes: Passes) -> Outcome:
-    lineup = Lineup(plan, passes)
+    lineup, digest = Lineup(plan, passes), plan.split.digest
     factors, training, final = _first_pass(plan, lineup.basis, passes)
     paths = lineup.settle_paths(training.factor)
     fits, seconds = _fit_all(lineup, training)
@@ -51,7 +53,7 @@ def execute(plan: Plan, passes: Passes) -> Outcome:
         shortcut=_shortcut(plan, fits, passes),
     )
     recorder = Recorder(plan, lineup, paths, scorer)
-    builder = ModelBuilder(plan, lineup.extents, final)
+    builder = ModelBuilder(plan, lineup.extents, final, passes)
     test = Part(plan.split.test, factors[plan.split.n_training]) if plan.split.has_test else None
     for i, fit in fits.items():
         entry = lineup.entries[i]
@@ -63,7 +65,18 @@ def execute(plan: Plan, passes: Passes) -> Outcome:
         if entry.watched and entry.watched.reports:
             model.solvers = entry.watched.reports(test)
         recorder.enter(i, model, fit, seconds[i])
-    return recorder.finish()
+    outcome = recorder.finish()
+    outcome.summary.split_digest = digest
+    _add_findings(plan, outcome)
+    return outcome
+
+
+def _add_findings(plan: Plan, outcome: Outcome) -> None:
+    if (selected := outcome.summary.selected) is not None:
+        candidate, (learner, position) = outcome.candidates[selected], outcome.places[selected]
+        found = findings(Subject(plan, candidate, outcome.models[learner], position, True))
+        outcome.summary.notes += found
+        candidate.notes = candidate.notes + found
 
 
 def _first_pass(plan: Plan, basis: Basis, passes: Passes) -> tuple[dict[int, Floats], Part, Part]:

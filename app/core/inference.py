@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import BaseModel
 from scipy import special
 
-from app.core.arrays import Floats, finite
+from app.core.arrays import Floats, finite, lengths
 from app.core.model import AnyModel, LinearModel
-from app.core.notes import Note
+from app.core.notes import Note, counted
 from app.core.raw_units import RawUnits
 from app.core.results import whole_if_possible
 from app.errors import listing
@@ -30,6 +30,7 @@ class FitStatistics(BaseModel):
     sigma: float | None
     aic: float | None
     bic: float | None
+    reduced_chi2: float | None
 
 
 def has_known_errors(model: AnyModel) -> bool:
@@ -43,53 +44,64 @@ def fit_statistics(model: AnyModel, position: int) -> FitStatistics:
     if sse <= model.final.frames[model.target].rounding_mse * model.total_weight:
         sse = 0.0
     if has_known_errors(model):
-        deviance, counted = sse + n * math.log(2 * math.pi), df
+        deviance, size = sse + n * math.log(2 * math.pi), df
     else:
         fitted = n * (math.log(2 * math.pi * sse / n) + 1) if sse and df_residual else math.nan
-        deviance, counted = fitted, df + 1
+        deviance, size = fitted, df + 1
     deviance -= math.nan if model.log_density is None else 2 * model.log_density
     return FitStatistics(
         n=whole_if_possible(n),
         df_residual=df_residual,
         sigma=finite(math.sqrt(sse / df_residual)) if df_residual else None,
-        aic=finite(deviance + 2 * counted),
-        bic=finite(deviance + math.log(n) * counted),
+        aic=finite(deviance + 2 * size),
+        bic=finite(deviance + math.log(n) * size),
+        reduced_chi2=finite(sse / df_residual) if has_known_errors(model) and df_residual else None,
     )
 
 
-def error_scale(model: AnyModel, position: int) -> tuple[float, float] | None:
-    """σ and the degrees of freedom for t intervals, where they hold."""
-    if model.final.inverse_factor is None:
+def standard_errors(model: AnyModel, position: int) -> tuple[Floats, float] | None:
+    """With their degrees of freedom. They hold only at the optimum of least squares."""
+    solution, statistics = model.final, fit_statistics(model, position)
+    if solution.inverse_factor is None or solution.stated is not None:
         return None
+    units = None
+    if isinstance(model, LinearModel):
+        units = RawUnits(model.features, model.levels, solution)
+
+    def sizes(factor: Floats) -> Floats:
+        return lengths((units.convert(factor) if units else factor).T)
+
+    classical = sizes(solution.inverse_factor)
+    if robust := solution.sandwich:
+        se = sizes(robust.factor) * bool(statistics.sigma)
+        return np.where(sizes(robust.unmeasured) > 1e-6 * classical, np.nan, se), robust.df
     if has_known_errors(model):
-        return 1.0, math.inf
-    statistics = fit_statistics(model, position)
-    return None if statistics.sigma is None else (statistics.sigma, statistics.df_residual)
+        return classical, math.inf
+    if statistics.sigma is None:
+        return None
+    return statistics.sigma * classical, statistics.df_residual
 
 
 def t_quantile(df: float, level: float) -> float:
     return -float(special.stdtrit(df, (1 - level) / 2))
 
 
-def stated(model: AnyModel, position: int) -> tuple[Floats, Floats | None]:
-    """The estimates and the inverse factor, for the parameters as users name them."""
-    solution = model.final
-    if solution.stated is not None:
-        return solution.stated[:, position].copy(), None
+def stated(model: AnyModel, position: int) -> Floats:
+    """The estimates, for the parameters as users name them."""
+    if model.final.stated is not None:
+        return model.final.stated[:, position].copy()
     if not isinstance(model, LinearModel):
-        return solution.coefficients[:, position], solution.inverse_factor
-    units, factor = RawUnits(model.features, model.levels, solution), solution.inverse_factor
-    return units.estimates(position), None if factor is None else units.convert(factor)
+        return model.final.coefficients[:, position]
+    return RawUnits(model.features, model.levels, model.final).estimates(position)
 
 
 def coefficients(model: AnyModel, position: int, level: float = 0.95) -> list[Coefficient]:
-    estimates, covariance_factor = stated(model, position)
+    estimates = stated(model, position)
     missing = np.full(len(estimates), np.nan)
     se = t = p = margin = missing
     with np.errstate(all="ignore"):
-        if (scale := error_scale(model, position)) and covariance_factor is not None:
-            sigma, df = scale
-            se = sigma * np.hypot.reduce(covariance_factor, axis=1, initial=0)
+        if errors := standard_errors(model, position):
+            se, df = errors
             se[model.final.undetermined + model.final.fixed] = np.nan
             t = np.where(se > 0, estimates / se, np.nan)
             p, margin = 2 * special.stdtr(df, -np.abs(t)), t_quantile(df, level) * se
@@ -119,6 +131,12 @@ def model_notes(model: AnyModel, position: int) -> list[Note]:
         return [Note(code="no_residual_df", message=message)]
     if statistics.sigma == 0:
         return [Note(code="exact_fit", message="The fit is exact, so t, p and AIC do not exist.")]
+    if solution.sandwich and (count := solution.sandwich.unmeasured.shape[1]):
+        message = (
+            f"HC3 leaves out {counted(count, 'row')} of leverage 1, such as a level's only row; "
+            "the terms that rest on such a row have no SE."
+        )
+        return [Note(code="leverage_one", message=message)]
     return []
 
 

@@ -25,6 +25,9 @@ class Fit(Protocol):
     def sse(self, factor: Floats) -> Floats | None:
         """Shape (K,), or None if the rows themselves are needed."""
 
+    def fitted_sse(self, factor: Floats) -> Floats:
+        """As `sse`, before a transformed target is turned back. NaN if the factor cannot tell."""
+
     def may_refuse(self, factor: Floats) -> bool:
         """False if it is certain that each row behind `factor` can be predicted."""
 
@@ -41,6 +44,7 @@ class Learner(Protocol):
 class Errors(NamedTuple):
     sse: Floats  # (K, folds)
     refused: Integers  # row numbers
+    fitted_sse: Floats  # (K,), before a transformed target is turned back; NaN if not known
 
 
 def squared_errors(predictions: Floats, actual: Floats) -> Floats:

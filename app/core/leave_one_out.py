@@ -72,22 +72,30 @@ class Shortcut:
         weights: Floats = np.sum([self._bucket(block, block.weights) for block in blocks], axis=0)
         return weights
 
-    def _block_errors(self, fit: LinearFit, block: Block, mass: Floats) -> Errors:
-        target, leverage = fit.problem.target, fit.leverage
-        reach, actual = self._reach(fit, block, mass), block.values(target.text)
-        remaining = 1 - np.dot(leverage.damping.T, reach)
+    def predictions(self, learner: int) -> Iterator[tuple[Block, Floats]]:
+        """Each row's value (K, rows) from the other rows, NaN where they cannot give one."""
+        fit = self.fits[learner]
+        for block, mass in self._blocks(self.sample, range(self.sample.table.n_rows)):
+            left_out, refused = self._left_out(fit, block, mass)
+            yield block, np.where(refused, np.nan, fit.target.back_transform(left_out))
+
+    def _left_out(self, fit: LinearFit, block: Block, mass: Floats) -> tuple[Floats, Mask]:
+        """Values on the fitted scale, and the rows that are refused."""
+        reach, actual = self._reach(fit, block, mass), block.values(fit.target.text)
+        remaining = 1 - np.dot(fit.leverage.damping.T, reach)
         remaining[remaining < 1e-11] = np.nan
-        with np.errstate(all="ignore"):
-            left_out = target.back_transform(actual - (actual - fit.fitted(block)) / remaining)
-        squares = squared_errors(left_out, block.values(target.response))
+        is_free = reach[: fit.leverage.n_free].sum(axis=0) > LEVERAGE_ONE
+        left_out = actual - (actual - fit.fitted(block)) / remaining
+        return left_out, is_free | self._is_lone(fit, block, mass)
+
+    def _block_errors(self, fit: LinearFit, block: Block, mass: Floats) -> Errors:
+        target, (left_out, refused) = fit.target, self._left_out(fit, block, mass)
+        fitted = block.total((left_out - block.values(target.text)) ** 2) if target.steps else None
+        squares = squared_errors(target.back_transform(left_out), block.values(target.response))
         if block.weights is not None:
             squares *= block.weights
-        refused = (reach[: leverage.n_free].sum(axis=0) > LEVERAGE_ONE) | self._is_lone(
-            fit, block, mass
-        )
-        return Errors(
-            np.array([self._bucket(block, row) for row in squares]), block.row_numbers[refused]
-        )
+        sse = np.array([self._bucket(block, row) for row in squares])
+        return Errors(sse, block.row_numbers[refused], sse.sum(1) if fitted is None else fitted)
 
     def _is_extreme(self, fit: LinearFit, block: Block, mass: Floats) -> Mask:
         extreme: Mask = (
@@ -133,5 +141,6 @@ class Shortcut:
 
 def _add(totals: dict[int, Errors], learner: int, more: Errors) -> None:
     if so_far := totals.get(learner):
-        more = Errors(so_far.sse + more.sse, np.concatenate([so_far.refused, more.refused]))
+        refused = np.concatenate([so_far.refused, more.refused])
+        more = Errors(so_far.sse + more.sse, refused, so_far.fitted_sse + more.fitted_sse)
     totals[learner] = more

@@ -14,6 +14,7 @@ from app.core.formula.target import Target
 from app.core.learning import Part
 from app.core.model import Solution, breaks_dependency
 from app.core.sample import Block
+from app.core.shrinkage import Shrinkage
 from app.core.solvers.least_squares import project
 from app.core.survey import Frame
 
@@ -92,6 +93,7 @@ class LinearFit:
     to_basis: Callable[[Floats], Floats]  # from coefficients of the design's own features
     penalty_scales: Floats | None = None  # s, where the penalty is on s times each coefficient
     find_leverage: Callable[[], Leverage] | None = None
+    find_shrinkage: Callable[[], Shrinkage] | None = None
     converged: bool = True
     strengths: list[float] = field(default_factory=lambda: [0.0])
 
@@ -106,8 +108,9 @@ class LinearFit:
         return self.find_leverage()
 
     def sse(self, factor: Floats) -> Floats | None:
-        if self.problem.target.steps:
-            return None
+        return None if self.problem.target.steps else self.fitted_sse(factor)
+
+    def fitted_sse(self, factor: Floats) -> Floats:
         errors = self.coefficients - self.problem.target_vector[:, None]
         return column_norms(factor @ errors) ** 2
 

@@ -6,14 +6,16 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, Field, TypeAdapter
 
-from app.core.arrays import Floats, Mask, StoredFloats
+from app.core.arrays import Floats, Mask, StoredFloats, column_norms
 from app.core.equations.curve import Curve
 from app.core.equations.program import Program
 from app.core.features import Basis, Feature
 from app.core.formula.grammar import expression
 from app.core.formula.target import Target, read_target
+from app.core.formula.tree import quote
 from app.core.results import SolverReport
 from app.core.sample import Block
+from app.core.shrinkage import Shrinkage
 from app.core.spec import Weights
 from app.core.survey import Frame, Levels
 from app.core.table import Column, ColumnSummary, ColumnType, Table
@@ -24,6 +26,7 @@ class Input(BaseModel):
 
     name: str
     type: ColumnType
+    place: int | None = None  # among the dataset's columns
     low: float | None = None
     high: float | None = None
     compared_with: list[str] = []  # for text: what expressions test it against
@@ -34,11 +37,29 @@ class Input(BaseModel):
         return Column(ColumnSummary(name=self.name, type=self.type), values)
 
 
+class Sandwich(BaseModel):
+    """`factor` times its transpose is a robust covariance, with `df` degrees of freedom.
+
+    It leaves out the directions in `unmeasured`, each of which one row settles alone.
+    """
+
+    factor: StoredFloats
+    unmeasured: StoredFloats
+    df: float
+
+
+class Envelope(BaseModel):
+    """A row is far from those fitted if its reach, under a ridge of `strength`, is over `most`."""
+
+    most: float
+    strength: float
+
+
 class Solution(BaseModel):
     """K candidates fitted to one set of rows, on p features of rank r, evaluated in `frames`.
 
     `coefficients` is (p, K); refinement adds digits beyond a float in `corrections`.
-    `inverse_factor` (p, r) times its transpose is (XᵀWX)⁻¹; a penalised fit has none.
+    `inverse_factor` (p, r) times its transpose is (XᵀWX)⁻¹; a penalised fit has `shrinkage`.
     `null_space` (p, aliased) holds the dependencies among features, and `slack` how far a row
     may stray from each. `spreads` are the features' SDs, `sse` is on the fitted scale, and `df`
     counts effective parameters.
@@ -57,6 +78,21 @@ class Solution(BaseModel):
     spreads: StoredFloats
     sse: StoredFloats
     df: StoredFloats
+    shrinkage: Shrinkage | None = None
+    sandwich: Sandwich | None = None
+    envelope: Envelope | None = None
+
+    def reach(self, slopes: Floats, position: int) -> Floats | None:
+        """The variance of each row's fitted value, over σ². Times its weight, it is leverage."""
+        strength = self.shrinkage.strengths[position] if self.shrinkage else 0.0
+        return self.reach_under(slopes, strength)
+
+    def reach_under(self, slopes: Floats, strength: float) -> Floats | None:
+        if self.shrinkage:
+            return self.shrinkage.reach(slopes, strength)
+        if self.inverse_factor is None:
+            return None
+        return column_norms(np.dot(self.inverse_factor.T, slopes)) ** 2
 
 
 class Model(BaseModel):
@@ -64,6 +100,7 @@ class Model(BaseModel):
 
     `scored` is the fit that the test rows judged, if `final` has since seen them too.
     `log_density` is what weights and a transformed target add to the log-likelihood.
+    `held_out_mse` has each penalised candidate's out-of-fold error, on the fitted scale.
     """
 
     version: Literal[1] = 1
@@ -82,6 +119,10 @@ class Model(BaseModel):
     final: Solution
     scored: Solution | None
     solvers: list[SolverReport] = []  # for each candidate, if its solver was watched
+    held_out_mse: list[float | None] = []
+
+    def is_category(self, own: Input) -> bool:
+        return own.type == "category" or quote(own.name) in self.levels
 
     @cached_property
     def transform(self) -> Target:
@@ -112,14 +153,23 @@ class LinearModel(Model):
         """(p, rows): the derivative of each row's value by each coefficient."""
         return self._bases[solution is self.scored].matrix(block)
 
+    def linearise(self, position: int, block: Block) -> tuple[Floats, Floats]:
+        """The final fit's slopes and values, quickly: the last digit may depend on the block."""
+        slopes = self.slopes(self.final, block)
+        return slopes, np.dot(self.final.coefficients[:, position], slopes)
+
     def undetermined_rows(self, solution: Solution, block: Block) -> Mask:
+        if not solution.null_space.size:
+            return np.zeros(block.size, dtype=bool)
         return breaks_dependency(self.slopes(solution, block), solution.null_space / solution.slack)
 
     @cached_property
     def _bases(self) -> list[Basis]:
         """The same objects each time, so that a block evaluates each once."""
-        solutions = self.final, self.scored or self.final
-        return [Basis(self.features, solution.frames, self.levels) for solution in solutions]
+        final = Basis(self.features, self.final.frames, self.levels)
+        if not self.scored or self.scored.frames == self.final.frames:
+            return [final, final]
+        return [final, Basis(self.features, self.scored.frames, self.levels)]
 
 
 class EquationModel(Model):
@@ -142,7 +192,14 @@ class EquationModel(Model):
     def slopes(self, solution: Solution, block: Block) -> Floats:
         return self.curve.slopes(solution.coefficients[:, 0], block)
 
+    def linearise(self, position: int, block: Block) -> tuple[Floats, Floats]:
+        thetas = self.final.coefficients.T
+        found = self.curve.linearise(thetas, self.curve.read(block), range(len(self.names)))[0]
+        return found[:-1], found[-1]
+
     def undetermined_rows(self, solution: Solution, block: Block) -> Mask:
+        if not solution.null_space.size:
+            return np.zeros(block.size, dtype=bool)
         return strays(self.slopes(solution, block), solution.null_space / solution.slack)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from app.core.arrays import finite
+from app.core.envelope import EnvelopeMaker
 from app.core.equations.learner import EquationFit
 from app.core.families import Family
 from app.core.features import Basis
@@ -18,7 +19,8 @@ from app.core.learning import Part
 from app.core.linear import LinearFit
 from app.core.model import AnyModel, EquationModel, Input, LinearModel, Solution
 from app.core.plan import Plan
-from app.core.sample import Block
+from app.core.sample import Block, Passes
+from app.core.sandwich import SandwichMaker
 from app.core.solvers.refinement import refine
 from app.core.survey import Extent
 from app.core.watch.solved import AnyFit
@@ -33,9 +35,28 @@ class ModelBuilder:
     plan: Plan
     extents: dict[str, Extent]
     final: Part
+    passes: Passes
     _log_densities: dict[str, float] = field(default_factory=dict)
 
     def build(self, family: Family, final: AnyFit, scored: AnyFit | None) -> AnyModel:
+        model = self._bare(family, final, scored)
+        if isinstance(final, LinearFit) and final.find_shrinkage:
+            model.final.shrinkage = final.find_shrinkage()
+        if np.isfinite(model.final.coefficients).all():
+            model.final.sandwich = self._sandwiches.make(model)
+            model.final.envelope = self._envelopes.make(model)
+        return model
+
+    @cached_property
+    def _sandwiches(self) -> SandwichMaker:
+        plan = self.plan
+        return SandwichMaker(plan.spec.standard_errors, plan.sample, self.final.groups, self.passes)
+
+    @cached_property
+    def _envelopes(self) -> EnvelopeMaker:
+        return EnvelopeMaker(self.plan.sample, self.final.groups, self.plan.levels)
+
+    def _bare(self, family: Family, final: AnyFit, scored: AnyFit | None) -> AnyModel:
         plan = self.plan
         weights, total_weight = plan.spec.weights, float(self.final.factor[0, 0] ** 2)
         weight_columns = columns_in(expression(weights.value), plan.sample.table) if weights else []
@@ -76,22 +97,28 @@ class ModelBuilder:
     def _all_rows(self) -> Block:
         sample = self.plan.sample
         rows = np.concatenate([block.row_numbers for block in sample.blocks(self.final.groups, 1)])
-        return Block(sample.table, rows, len(rows), sample.weights)
+        return sample.block_of(rows)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.plan.sample.table.columns)}
 
     def _input(self, name: str, family: Family) -> Input:
-        kind = self.plan.sample.table.columns[name].type
+        kind, place = self.plan.sample.table.columns[name].type, self._places[name]
         if kind == "category":
             written = family.expressions + (family.program.inputs if family.program else [])
             nodes = (node for text in written for node in walk(expression(text)))
             texts = [node.value for node in nodes if isinstance(node, Text)]
-            return Input(name=name, type=kind, compared_with=texts)
+            return Input(name=name, type=kind, place=place, compared_with=texts)
         extent = self.extents[quote(name)]
-        return Input(name=name, type=kind, low=extent.low, high=extent.high)
+        return Input(name=name, type=kind, place=place, low=extent.low, high=extent.high)
 
     def _refined(self, fit: LinearFit) -> Solution:
         solution, problem = fit.solution, fit.problem
         features = problem.design.features
-        if solution.inverse_factor is None or self._n_rows * len(features) > REFINED_CELLS:
+        if solution.inverse_factor is None or solution.stated is not None:
+            return solution
+        if self._n_rows * len(features) > REFINED_CELLS:
             return solution
         basis = Basis(features, solution.frames, problem.basis.levels)
         target = self._all_rows.values(problem.target.text)

@@ -1,6 +1,15 @@
 """Notes: what was decided or noticed, in one plain sentence."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Refit(BaseModel):
+    """A run that deals with what a note found."""
+
+    label: str
+    spec: dict[str, Any]
 
 
 class Note(BaseModel):
@@ -8,6 +17,7 @@ class Note(BaseModel):
 
     code: str
     message: str
+    refit: Refit | None = Field(None, exclude_if=lambda refit: refit is None)
 
 
 def counted(number: int, noun: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from app.core import inference
+from app.core.arrays import finite
 from app.core.equations.learner import EquationFit
 from app.core.families import Family
 from app.core.lineup import Lineup
@@ -76,6 +77,8 @@ class Recorder:
         notes = [self._scorer.failures[learner]] if learner in self._scorer.failures else []
         if isinstance(model, LinearModel) and model.final.aliased:
             notes.append(inference.aliased_note(model))
+        if model.final.shrinkage and (folds := self._sticks.get("cv")) and learner in folds.sse:
+            model.held_out_mse = [finite(sse / folds.n) for sse in folds.fitted_sse[learner]]
         notes += [] if fit.converged else [NOT_CONVERGED]
         for position, place in enumerate(entry.places):
             index = self._starts[entry.family] + place

@@ -16,9 +16,10 @@ from app.core.features import Feature, plain, scale_of
 from app.core.learning import Part
 from app.core.linear import Leverage, LinearFit, LinearProblem
 from app.core.model import Solution
+from app.core.shrinkage import Shrinkage, ridge_equivalents
 from app.core.solvers.lasso import lasso_path, lasso_range
 from app.core.solvers.least_squares import Projection, project
-from app.core.solvers.ridge import RidgePath, ridge_path, ridge_range
+from app.core.solvers.ridge import RidgePath, decompose, ridge_path, ridge_range
 from app.core.spec import Penalty
 from app.core.survey import Frame
 
@@ -125,9 +126,27 @@ class Penalised:
         fit.penalty_scales = np.zeros(len(coefficients))
         fit.penalty_scales[self._penalised] = reduced.scales
         fit.converged, fit.strengths = converged, self.strengths.tolist()
+        fit.find_shrinkage = partial(self._shrinkage, reduced, ridge, df)
         if ridge:
             fit.find_leverage = partial(self._leverage, reduced, ridge, level_sizes)
         return fit
+
+    def _shrinkage(self, reduced: Reduced, ridge: RidgePath | None, df: Floats) -> Shrinkage:
+        if ridge:
+            values, directions, strengths = ridge.values, ridge.directions, self.strengths
+        else:
+            _, values, directions = decompose(reduced.columns)
+            strengths = ridge_equivalents(values, df)
+        return Shrinkage.model_construct(
+            free=self._free.tolist(),
+            penalised=self._penalised.tolist(),
+            free_factor=reduced.free_fit.inverse_factor,
+            explained=reduced.free_fit.coefficients[:, :-1],
+            scales=reduced.scales,
+            directions=directions,
+            values=values,
+            strengths=strengths,
+        )
 
     def _leverage(self, reduced: Reduced, ridge: RidgePath, level_sizes: Floats) -> Leverage:
         free = self._from_free(reduced.free_fit.inverse_factor)

@@ -25,6 +25,8 @@ from app.core.survey import Levels, survey_levels
 from app.core.table import Table
 from app.errors import SpecError
 
+FEW_CLUSTERS = 20
+
 
 @dataclass
 class Plan:
@@ -50,6 +52,10 @@ def make_plan(
         weight = _rule(Source("weights.value", spec.weights.value), table, limits)
         weight_columns = expressions.columns_in(weight, table)
     fold_columns = _fold_columns(spec, table)
+    cluster = spec.standard_errors.column
+    if cluster is not None:
+        table.column(cluster, "standard_errors.column")
+    training_columns = fold_columns + ([] if cluster is None else [cluster])
     named_test: Mask | None = None
     reserved = {*weight_columns, *fold_columns}
     if isinstance(spec.test, ColumnHoldout):
@@ -63,8 +69,8 @@ def make_plan(
         named_test = np.arange(table.n_rows + test_table.n_rows) >= table.n_rows
         filters = expressions.columns_in(where, table) if where else []
         table = table.with_test_rows(test_table, dict.fromkeys(needed + filters))
-        if fold_columns and fold_columns[0] not in needed + filters:
-            table.pad(fold_columns[0])
+        for name in set(training_columns) - {*needed, *filters}:
+            table.pad(name)
 
     # A family that cannot be fitted must cost the others no rows, so choose again without it.
     unfit: dict[int, Note] = {}
@@ -73,8 +79,9 @@ def make_plan(
         chooser = RowChooser(table)
         if where and spec.where:
             chooser.keep_where(where, Source("where", spec.where))
+        chooser.exclude(spec.exclude_rows)
         chooser.drop_missing([*_columns(remaining.values()), *weight_columns])
-        chooser.drop_missing(fold_columns, among=None if named_test is None else ~named_test)
+        chooser.drop_missing(training_columns, among=None if named_test is None else ~named_test)
         if spec.weights:
             chooser.drop_weightless(spec.weights)
         if not (undefined := chooser.drop_undefined(remaining)):
@@ -93,7 +100,7 @@ def make_plan(
     _check_width(fitted, levels, limits)
     check_parameters(fitted, levels, sample, split, limits)
     notes = reader.notes + _never_true(families, table) + chooser.notes + splitter.notes
-    notes = list(dict.fromkeys(notes))
+    notes = list(dict.fromkeys(notes)) + _check_clusters(cluster, sample, split)
     return Plan(filled, sample, split, families, unfit, levels, chooser.filtered, notes)
 
 
@@ -115,6 +122,19 @@ def _fold_columns(spec: RunSpec, table: Table) -> list[str]:
         message = f"`{spec.cv.column}` holds text, which has no order in time"
         raise SpecError("cv.column", f"{message}; name a column of dates or numbers")
     return [spec.cv.column]
+
+
+def _check_clusters(name: str | None, sample: Sample, split: Split) -> list[Note]:
+    if name is None:
+        return []
+    found: set[float] = set()
+    for block in sample.blocks(split.final, 1):
+        found.update(np.unique(sample.table.columns[name].read(block.rows))[:FEW_CLUSTERS].tolist())
+    if len(found) < 2:
+        message = f"`{name}` has one value in these rows; name a column that tells clusters apart"
+        raise SpecError("standard_errors.column", message)
+    message = f"`{name}` has only {len(found)} clusters, so their standard errors may be too small."
+    return [Note(code="few_clusters", message=message)] if len(found) < FEW_CLUSTERS else []
 
 
 def _filled_formula(spec: RunSpec) -> object:

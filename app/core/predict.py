@@ -1,6 +1,6 @@
 """Predictions from a stored model: a value, an interval and a status for each row."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,16 +11,24 @@ from app.core.arrays import Floats, Integers, Mask, finite
 from app.core.features import level_codes
 from app.core.formula.expressions import columns_in
 from app.core.formula.grammar import expression
-from app.core.inference import error_scale, t_quantile
+from app.core.formula.tree import quote
 from app.core.model import AnyModel, Solution
+from app.core.rows import row_weights
 from app.core.sample import Block
-from app.core.table import Table
+from app.core.table import Column, Table
+from app.core.uncertainty import Interval, margins
 from app.errors import suggestion
 
 Status = Literal[
-    "ok", "extrapolation", "unseen_category", "missing_input", "invalid_input", "not_estimable"
+    "ok",
+    "extrapolation",
+    "unseen_category",
+    "missing_input",
+    "invalid_input",
+    "not_estimable",
+    "no_solution",
+    "ambiguous",
 ]
-Interval = Literal["prediction", "confidence"]
 NAMED_LEVELS = 50  # unseen levels that get a message of their own
 
 
@@ -79,14 +87,13 @@ def predict(
     interval: Interval,
 ) -> Predicted:
     """`table` has the model's columns. `unreadable` marks the cells that were not of their type."""
-    block, reasons = Block(table, slice(None), table.n_rows, model.weights), Reasons(table.n_rows)
-    fitted = _fitted(model, model.final, position, block)
-    margin, without_interval = _margin(model, position, block, level, interval)
+    block, reasons = Block(table, slice(None), table.n_rows), Reasons(table.n_rows)
+    fitted, margin, without_interval = band(model, position, block, level, interval)
     values, *ends = (model.transform.back_transform(fitted + m) for m in (0, -margin, margin))
     lower, upper = np.minimum(*ends), np.maximum(*ends)
 
     for own in model.inputs:
-        if own.name in unreadable:
+        if own.name in unreadable and unreadable[own.name].any():
             wanted = "a date such as 2024-01-31" if own.type == "date" else f"a {own.type}"
             message = f"`{own.name}` cannot be read as {wanted}, or could be read in two ways."
             reasons.give(unreadable[own.name], "invalid_input", message)
@@ -96,48 +103,65 @@ def predict(
 
     # A band that crosses a pole of the back-transform does not hold its own centre.
     bounded = (lower <= values) & (values <= upper) & np.isfinite(upper - lower)
-    for own in model.inputs:
-        if own.low is not None and own.high is not None:
-            column = table.columns[own.name].read()
-            outside = (column < own.low) | (column > own.high)
-            message = f"`{own.name}` is outside the range that was fitted."
-            reasons.give(outside & bounded, "extrapolation", message)
-            reasons.give(outside, "extrapolation", f"{message} {without_interval}")
+    for outside, message in _outside(model, block):
+        reasons.give(outside & bounded, "extrapolation", message)
+        reasons.give(outside, "extrapolation", f"{message} {without_interval}")
     reasons.give(~bounded, "ok", without_interval)
     return Predicted(
         values, np.where(bounded, lower, np.nan), np.where(bounded, upper, np.nan), reasons
     )
 
 
+def band(
+    model: AnyModel,
+    position: int,
+    block: Block,
+    level: float,
+    interval: Interval,
+    replicates: int = 1,
+) -> tuple[Floats, Floats, str]:
+    """Values and the half-widths of their intervals, on the fitted scale; and why one may be NaN.
+
+    A prediction interval is for the mean of `replicates` new readings.
+    """
+    fitted, rule = _fitted(model, model.final, position, block), model.weights
+    variance: Floats | float = 1.0 if interval == "prediction" else 0.0
+    why = "it is unbounded in the target's units"
+    if interval == "prediction" and rule and rule.kind != "count":
+        weights = row_weights(rule, _with_response(model, block.table, fitted), slice(None))
+        variance = np.where(weights > 0, 1 / weights, np.nan)
+        why = f"it needs a positive value of `{rule.value}` for this row"
+    slopes = model.slopes(model.final, block)
+    if (margin := margins(model, position, slopes, level, variance / replicates)) is None:
+        margin, why = np.full(block.size, np.nan), "the fit leaves nothing to measure error with"
+    return fitted, margin, f"There is no interval: {why}."
+
+
+def _with_response(model: AnyModel, table: Table, fitted: Floats) -> Table:
+    """For a weight such as `1/y^2`: where the response is not given, its prediction stands in."""
+    name = model.target_columns[0]
+    if name not in table.columns or quote(name) != model.transform.response:
+        return table
+    given = table.columns[name]
+    values = np.where(given.is_missing(), model.transform.back_transform(fitted), given.read())
+    return Table(table.n_rows, table.columns | {name: Column(given.summary, values)})
+
+
+def _outside(model: AnyModel, block: Block) -> Iterator[tuple[Mask, str]]:
+    for own in model.inputs:
+        if own.low is not None and own.high is not None:
+            column = block.table.columns[own.name].read()
+            if (outside := (column < own.low) | (column > own.high)).any():
+                yield outside, f"`{own.name}` is outside the range that was fitted."
+    if envelope := model.final.envelope:
+        reach = model.final.reach_under(model.slopes(model.final, block), envelope.strength)
+        message = "Each input is in range, but together they are far from the fitted rows."
+        yield np.asarray(reach) > envelope.most, message
+
+
 def _fitted(model: AnyModel, solution: Solution, position: int, block: Block) -> Floats:
     fitted: Floats = model.values(solution, solution.coefficients[:, [position]], block)[0]
     return fitted
-
-
-def _margin(
-    model: AnyModel, position: int, block: Block, level: float, interval: Interval
-) -> tuple[Floats, str]:
-    """Half the width of the t interval on the fitted scale, and why a row may have none."""
-    scale, inverse_factor = error_scale(model, position), model.final.inverse_factor
-    if scale is None or inverse_factor is None:
-        why = (
-            "only an exact, unpenalised fit has one"
-            if inverse_factor is None
-            else "no residual df is left"
-        )
-        return np.full(block.size, np.nan), f"There is no interval: {why}."
-    variance = ((inverse_factor.T @ model.slopes(model.final, block)) ** 2).sum(axis=0)
-    why = "it is unbounded in the target's units"
-    if interval == "prediction":
-        rule, weights = model.weights, block.weights
-        if rule and weights is not None and rule.kind != "count":
-            variance += np.where(weights > 0, 1 / weights, np.nan)
-            why = f"it needs a positive value of `{rule.value}` for this row"
-        else:
-            variance += 1
-    return t_quantile(scale[1], level) * scale[0] * np.sqrt(
-        variance
-    ), f"There is no interval: {why}."
 
 
 def _give_faults(reasons: Reasons, model: AnyModel, solution: Solution, block: Block) -> None:
@@ -150,6 +174,8 @@ def _give_faults(reasons: Reasons, model: AnyModel, solution: Solution, block: B
         )
     for text, levels in model.levels.items():
         unseen = (level_codes(text, model.levels, block) < 0) & (reasons.of_row == 0)
+        if not unseen.any():
+            continue
         column = block.table.columns[columns_in(expression(text), block.table)[0]]
         values, rows = column.read(), np.flatnonzero(unseen)
         for row in rows[np.unique(values[rows], return_index=True)[1][:NAMED_LEVELS]].tolist():

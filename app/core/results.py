@@ -61,7 +61,7 @@ class Candidate(BaseModel):
 
 
 class RowCounts(BaseModel):
-    """`filtered` rows failed `where`; `dropped` rows passed it and could not be used."""
+    """`filtered` rows failed `where` or were excluded; `dropped` rows could not be used."""
 
     train: int
     test: int
@@ -70,11 +70,14 @@ class RowCounts(BaseModel):
 
 
 class Summary(BaseModel):
+    """Runs of one dataset with the same `split_digest` had the same rows in the same folds."""
+
     rows: RowCounts | None = None
     best: int | None = None
     selected: int | None = None
     chosen_by: Literal["cv", "test", "aic"] | None = None
     verdict: str | None = None
+    split_digest: str | None = None
     notes: list[Note] = []
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from app.core.arrays import Floats, Mask
+from app.core.arrays import Floats, Integers, Mask
 from app.core.equations.reading import undefined_rows
 from app.core.families import Family
 from app.core.formula import expressions
@@ -44,7 +44,10 @@ def row_weights(weights: Weights, table: Table, rows: RowSelection) -> Floats:
 
 def name_rows(mask: Mask) -> str:
     """Such as "3 rows (rows 2, 5, 9)", counting data rows from 1."""
-    rows = np.flatnonzero(mask) + 1
+    return name_numbers(np.flatnonzero(mask) + 1)
+
+
+def name_numbers(rows: Integers) -> str:
     shown = ", ".join(map(str, rows[:5])) + (", …" if len(rows) > 5 else "")
     return f"row {shown}" if len(rows) == 1 else f"{len(rows):,} rows ({shown})"
 
@@ -71,6 +74,21 @@ class RowChooser:
         self.filtered = self.table.n_rows - int(self.usable.sum())
         if not self.usable.any():
             raise SpecError("where", f"no row has `{source.text}`; loosen the filter")
+
+    def exclude(self, numbers: list[int]) -> None:
+        """`numbers` count data rows from 1."""
+        if not numbers:
+            return
+        if max(numbers) > self.table.n_rows:
+            message = f"there is no row {max(numbers):,}; they run from 1 to {self.table.n_rows:,}"
+            raise SpecError("exclude_rows", message)
+        rows = np.zeros(self.table.n_rows, dtype=bool)
+        rows[np.array(numbers) - 1] = True
+        self.filtered += int((rows & self.usable).sum())
+        self.usable &= ~rows
+        if not self.usable.any():
+            raise SpecError("exclude_rows", "this leaves no row; list fewer")
+        self.notes.append(Note(code="excluded_rows", message=f"Left out {name_rows(rows)}."))
 
     def drop_missing(self, names: Iterable[str], among: Mask | None = None) -> None:
         missing = np.zeros(self.table.n_rows, dtype=bool)

@@ -41,6 +41,19 @@ class Block:
     def weights(self) -> Floats | None:
         return row_weights(self.weight_rule, self.table, self.rows) if self.weight_rule else None
 
+    @property
+    def precisions(self) -> Floats | float:
+        """The weights that say how exact a row is, and not how often it occurs."""
+        return 1.0 if self.weights is None or self._is_counted else self.weights
+
+    @property
+    def counts(self) -> Floats | float:
+        return self.weights if self.weights is not None and self._is_counted else 1.0
+
+    @property
+    def _is_counted(self) -> bool:
+        return self.weight_rule is not None and self.weight_rule.kind == "count"
+
     @cached_property
     def row_numbers(self) -> Integers:
         if isinstance(self.rows, slice):
@@ -86,6 +99,9 @@ class Sample:
             edges = [0, *np.cumsum(np.bincount(labels)).tolist()]
             places = {g: slice(a, b) for g, (a, b) in enumerate(pairwise(edges)) if b > a}
             yield Block(self.table, by_group, block.size, self.weights), places
+
+    def block_of(self, rows: Integers) -> Block:
+        return Block(self.table, rows, len(rows), self.weights)
 
     def some_rows(self, groups: Collection[int], most: int) -> Integers:
         """Row numbers in order: all of those in `groups`, or a seeded sample of about `most`."""

@@ -31,6 +31,7 @@ class Yardstick:
     total_squares: float  # about the mean
     fold_weights: Floats
     sse: dict[int, Floats]  # by learner: (K, folds)
+    fitted_sse: dict[int, Floats]  # by learner: (K,)
 
     def score(self, learner: int, position: int) -> Score | None:
         if learner not in self.sse or not np.isfinite(sse := self.sse[learner][position].sum()):
@@ -135,7 +136,7 @@ class Scorer:
         self, sample: Sample, factors: Mapping[int, Floats], groups: Collection[int], check: bool
     ) -> dict[int, dict[int, Errors]]:
         errors: dict[int, dict[int, Errors]] = {}
-        for group, rest in self._trials():
+        for group, rest in trials(self.split, self.factors, self.training):
             if group not in groups:
                 continue
             held = Part(range(group, group + 1), factors[group])
@@ -150,24 +151,6 @@ class Scorer:
             if check:
                 self.passes.report(0.65 + 0.3 * len(errors) / len(groups))
         return errors
-
-    def _trials(self) -> Iterator[tuple[int, Part | None]]:
-        """Each held-out group, with the part that trains for it; None for the shortcut."""
-        groups = self.split.training
-        if self.split.scheme == "shortcut":
-            yield 0, None
-            rests = leave_each_out([self.factors[g] for g in groups[1:]], self.factors[0])
-            for group, factor in zip(groups[1:], rests, strict=False):
-                yield group, Part([*groups[:group], *groups[group + 1 :]], factor)
-        elif self.split.scheme == "folds":
-            for group, factor in enumerate(leave_each_out([self.factors[g] for g in groups])):
-                yield group, Part([*groups[:group], *groups[group + 1 :]], factor)
-        elif self.split.scheme == "forward":
-            earlier = self.factors[0]
-            for group in groups[1:]:
-                yield group, Part(range(group), earlier)
-                earlier = merge(earlier, self.factors[group])
-        yield self.split.n_training, self.training
 
     def _judge(
         self, fits: Mapping[int, Fit], sample: Sample, held: Part, check: bool
@@ -199,7 +182,8 @@ class Scorer:
                         sse[i] = sse[i] + total if i in sse else total
                     for i, numbers in zip(doubtful, row_numbers, strict=True):
                         refused[i].append(numbers)
-        return {i: Errors(sse[i][:, None], np.concatenate(refused[i])) for i in fits}
+        fitted = sse | {i: fits[i].fitted_sse(held.factor) for i in slow}
+        return {i: Errors(sse[i][:, None], np.concatenate(refused[i]), fitted[i]) for i in fits}
 
     @property
     def _width(self) -> int:
@@ -223,4 +207,26 @@ class Scorer:
             total_squares=float(np.square(spread)),
             fold_weights=np.array([part.factor[0, 0] ** 2 for part in parts]),
             sse={i: np.hstack([by[i].sse for by in errors]) for i in self.learners},
+            fitted_sse={i: np.sum([by[i].fitted_sse for by in errors], 0) for i in self.learners},
         )
+
+
+def trials(
+    split: Split, factors: Mapping[int, Floats], training: Part
+) -> Iterator[tuple[int, Part | None]]:
+    """Each held-out group, with the part that trains for it; None for the shortcut."""
+    groups = split.training
+    if split.scheme == "shortcut":
+        yield 0, None
+        rests = leave_each_out([factors[g] for g in groups[1:]], factors[0])
+        for group, factor in zip(groups[1:], rests, strict=False):
+            yield group, Part([*groups[:group], *groups[group + 1 :]], factor)
+    elif split.scheme == "folds":
+        for group, factor in enumerate(leave_each_out([factors[g] for g in groups])):
+            yield group, Part([*groups[:group], *groups[group + 1 :]], factor)
+    elif split.scheme == "forward":
+        earlier = factors[0]
+        for group in groups[1:]:
+            yield group, Part(range(group), earlier)
+            earlier = merge(earlier, factors[group])
+    yield split.n_training, training

@@ -194,7 +194,14 @@ Bounds = dict[str, tuple[float | None, float | None]]
 
 
 class StandardErrors(Strict):
-    kind: Literal["classical"] = "classical"
+    kind: Literal["classical", "hc3", "cluster"] = "classical"
+    column: str | None = Field(None, exclude_if=lambda column: column is None)
+
+    @model_validator(mode="after")
+    def _names_clusters(self) -> "StandardErrors":
+        if (self.kind == "cluster") != (self.column is not None):
+            raise ValueError("should have a `column` if, and only if, its `kind` is `cluster`")
+        return self
 
 
 class Item(Strict):
@@ -232,5 +239,6 @@ class RunSpec(Strict):
     cv: CrossValidation | None = None
     select: Literal["simplest_tie", "lowest"] = "simplest_tie"
     where: str | None = None
+    exclude_rows: list[Annotated[StrictInt, Field(ge=1)]] = []
     weights: Weights | None = None
     standard_errors: StandardErrors = StandardErrors()

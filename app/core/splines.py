@@ -1,5 +1,6 @@
 """The natural cubic spline basis, in the coordinates that R's `ns` uses."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +18,16 @@ def _basis(knots: tuple[float, ...]) -> Any:
     curvature = BSpline(padded, np.eye(size), 3)([knots[0], knots[-1]], nu=2)[:, 1:]
     free = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
     return BSpline(padded, np.vstack([np.zeros(size - 3), free]), 3)
+
+
+def cubic_pieces(knots: tuple[float, ...], weights: Floats) -> Floats:
+    """A weighted sum of the basis: its value and three Taylor coefficients after each knot.
+
+    Shape (knots, 4), in units of the distance between the two boundary knots.
+    """
+    places = tuple((knot - knots[0]) / (knots[-1] - knots[0]) for knot in knots)
+    orders = [_basis(places)(places, nu=nu) @ weights / math.factorial(nu) for nu in range(4)]
+    return np.array(orders).T
 
 
 def natural_spline(x: Floats, knots: tuple[float, ...]) -> Floats:

@@ -1,5 +1,6 @@
 """Turn a spec's `test` and `cv` into a group for each row, and fill in their defaults."""
 
+import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -49,6 +50,10 @@ class Split:
     has_test: bool
     refit_on_all: bool
     units: Integers | None = None
+
+    @property
+    def digest(self) -> str:
+        return f"{zlib.crc32(self.group.data, zlib.crc32(self.scheme.encode())):08x}"
 
     @property
     def training(self) -> range:

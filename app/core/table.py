@@ -101,6 +101,14 @@ class Table:
         }
         return Table(self.n_rows + other.n_rows, self.columns | joined, self.twins)
 
+    def repeated(self, n_rows: int, varied: Column) -> "Table":
+        """A table of one row, `n_rows` times over, but for one column that varies."""
+        columns = {
+            name: Column(own.summary, np.repeat(own.values, n_rows), own.load_levels)
+            for name, own in self.columns.items()
+        }
+        return Table(n_rows, columns | {varied.summary.name: varied})
+
     def pad(self, name: str) -> None:
         """Give a column that the test rows lack a missing value for each of them."""
         column = self.columns[name]

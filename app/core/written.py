@@ -1,6 +1,7 @@
 """A fitted model as one line that, typed in as shown, reproduces its curve."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from app.core.features import Feature, Power, scale_of
 from app.core.formula import tree
 from app.core.formula.grammar import expression
 from app.core.inference import stated
-from app.core.model import AnyModel, LinearModel
+from app.core.model import AnyModel, EquationModel, LinearModel
 from app.core.table import date_label
 
 DIGITS = 6
@@ -20,22 +21,33 @@ DIGITS = 6
 def equation(model: AnyModel, position: int) -> str:
     if isinstance(model, LinearModel):
         return _sum_of_terms(model, position)
-    values, changes = model.final.coefficients[:, position], []
-    for node, (name, by) in parameter_nodes(
-        expression(model.text), [own.name for own in model.inputs]
-    ):
-        numbers = [f"{values[slot]:.{DIGITS + 3}g}" for slot in model.curve.slots(name)]
+    right = with_parameters(model, lambda value: f"{value:.{DIGITS + 3}g}")
+    return f"{model.target} = {right}"
+
+
+def with_parameters(model: EquationModel, show: Callable[[float], str]) -> str:
+    """An equation's right side, with numbers in place of its parameters."""
+    values, changes = model.final.coefficients[:, 0].tolist(), []
+    columns = [own.name for own in model.inputs]
+    for node, (name, by) in parameter_nodes(expression(model.text), columns):
+        numbers = [show(values[slot]) for slot in model.curve.slots(name)]
         if by:
-            numbers = [f"{number}*{_is_level(model, by, i)}" for i, number in enumerate(numbers)]
-        text = " + ".join(numbers)
+            numbers = [f"{number}*{is_level(model, by, i)}" for i, number in enumerate(numbers)]
+        text = signed_sum(numbers)
         changes.append((node, f"({text})" if by or text[0] == "-" else text))
-    return f"{model.target} = {substitute(model.text, changes)}"
+    return substitute(model.text, changes)
+
+
+def signed_sum(parts: list[str]) -> str:
+    """Each part is a product, whose first number may have a sign."""
+    signed = (f" - {part[1:]}" if part[0] == "-" else f" + {part}" for part in parts[1:])
+    return f"{parts[0] if parts else 0}{''.join(signed)}"
 
 
 def _sum_of_terms(model: LinearModel, position: int) -> str:
     """In the user's units, unless their terms cancel so heavily that rounding would spoil it."""
     solution = model.final
-    shifted, raw = solution.coefficients[:, position], stated(model, position)[0]
+    shifted, raw = solution.coefficients[:, position], stated(model, position)
     raw[solution.aliased] = 0
     with np.errstate(all="ignore"):
         units = np.array([_size(model, f, with_shift=False) for f in model.features])
@@ -50,8 +62,7 @@ def _sum_of_terms(model: LinearModel, position: int) -> str:
         for i in model.written_order
         if values[i]
     ]
-    signed = (f" - {part[1:]}" if part[0] == "-" else f" + {part}" for part in parts[1:])
-    return f"{model.target} = {parts[0] if parts else 0}{''.join(signed)}"
+    return f"{model.target} = {signed_sum(parts)}"
 
 
 def _size(model: LinearModel, feature: Feature, with_shift: bool) -> float:
@@ -63,22 +74,22 @@ def _size(model: LinearModel, feature: Feature, with_shift: bool) -> float:
 
 
 def _factors(model: LinearModel, feature: Feature, centred: bool) -> list[str]:
-    factors = [_is_level(model, category, level) for category, level in feature.cell]
+    factors = [is_level(model, category, level) for category, level in feature.cell]
     return factors + [_power(model, power, centred and power.centred) for power in feature.powers]
 
 
-def _is_level(model: AnyModel, category: str, level: int) -> str:
+def is_level(model: AnyModel, category: str, level: int) -> str:
     levels = model.levels[category]
     label = levels.labels[level]
     is_number = levels.values is not None and not _is_date(model, category)
-    return f"({_operand(category)} == {label if is_number else tree.quote_text(label)})"
+    return f"({operand(category)} == {label if is_number else tree.quote_text(label)})"
 
 
 def _power(model: LinearModel, power: Power, centred: bool) -> str:
     text, knots, position = power.variable
     if knots:
         return f"spline({text}, {len(knots) - 1})[{position + 1}]"
-    base = _operand(text)
+    base = operand(text)
     if centred and (shift := model.final.frames[text].shift):
         origin = f"{'-' if shift > 0 else '+'} {abs(shift):.15g}"
         base = (
@@ -87,7 +98,7 @@ def _power(model: LinearModel, power: Power, centred: bool) -> str:
     return base if power.exponent == 1 else f"{base}^{power.exponent}"
 
 
-def _operand(text: str) -> str:
+def operand(text: str) -> str:
     return text if isinstance(expression(text), tree.Name | tree.Call) else f"({text})"
 
 

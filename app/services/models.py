@@ -33,6 +33,7 @@ class CandidateDetail(Candidate):
     sigma: float | None = None
     aic: float | None = None
     bic: float | None = None
+    reduced_chi2: float | None = None
     solver: SolverReport | None = None
     coefficients: list[Coefficient] = Field(default_factory=list)
 
@@ -85,6 +86,6 @@ def describe_candidate(opened: OpenCandidate) -> CandidateDetail:
         fitted_on="train" if candidate.spec["test"] and not model.scored else "all",
         coefficients=inference.coefficients(model, position),
     )
-    if model.final.inverse_factor is None:
+    if model.solvers or model.final.inverse_factor is None:
         detail.notes.append(NOT_EXACT if model.solvers else PENALISED)
     return detail

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from app.core.arrays import Floats, Integers, Mask
+from app.core.checks.effects import by_importance, typical_row
 from app.core.formula.expressions import evaluate
 from app.core.formula.grammar import expression
-from app.core.formula.tree import names_in, quote
-from app.core.inference import standardised_paths
-from app.core.model import AnyModel, LinearModel
+from app.core.formula.tree import quote
+from app.core.model import AnyModel
 from app.core.predict import curve
 from app.core.results import ShownRows
 from app.core.spec import DatasetHoldout
-from app.core.table import Column, ColumnSummary, ColumnType, Table, category_column, level_label
+from app.core.table import Column, ColumnType, Table, category_column, level_label
 from app.errors import NotFoundError
 from app.services.datasets import Dataset, get_dataset, table_of
 from app.services.runs import Run
@@ -106,46 +106,28 @@ def fit_scatter(shown: RunRows, model: AnyModel, position: int, x: str | None) -
     if not (names := [own.name for own in model.inputs]):
         return None
     table, rows, is_test = shown.table, shown.numbers, shown.is_test.tolist()
-    categories = [
-        own.name
-        for own in model.inputs
-        if own.type == "category" or quote(own.name) in model.levels
-    ]
+    categories = [own.name for own in model.inputs if model.is_category(own)]
     if x not in names:
-        x = max(names, key=lambda name: (name not in categories, _effect(model, position, name)))
+        x = min(by_importance(model, position), key=model.is_category).name
     colour = next((name for name in categories if name != x), None)
     n_rows = shown.n_train + shown.n_test
     scatter = _scatter(table, rows, is_test, n_rows, x, model.transform.response, colour)
     scatter.held_constant = [name for name in names if name not in (x, colour)]
+    typical = typical_row(model, table, rows)
     for level in scatter.legend:
         own = np.array([label == level for label in scatter.colours])
         grid = np.unique(scatter.x[own])
         if x not in categories:
             grid = np.linspace(grid[0], grid[-1], CURVE_POINTS)
-        columns = {
-            n: _typical(
-                table.columns[n], rows[own] if n == colour else rows, len(grid), n in categories
-            )
-            for n in names
-        }
+        if colour:
+            typical.columns[colour] = typical_row(model, table, rows[own]).columns[colour]
+        varied = Column(table.columns[x].summary, grid)
         if scatter.x_levels:
-            columns[x] = category_column(x, [scatter.x_levels[int(i)] for i in grid])
-        else:
-            columns[x] = Column(table.columns[x].summary, grid)
-        values = curve(model, model.scored or model.final, position, Table(len(grid), columns))
+            varied = category_column(x, [scatter.x_levels[int(i)] for i in grid])
+        along = typical.repeated(len(grid), varied)
+        values = curve(model, model.scored or model.final, position, along)
         scatter.curves.append(Curve(level, grid, values))
     return scatter
-
-
-def _effect(model: AnyModel, position: int, name: str) -> float:
-    """Roughly how much of the fit an input carries."""
-    if not isinstance(model, LinearModel):
-        return 0.0
-    sizes = np.abs(standardised_paths(model)[:, position])
-    users = (
-        any(name in names_in(expression(p.variable.text)) for p in f.powers) for f in model.features
-    )
-    return float(sizes[list(users)].sum())
 
 
 def _scatter(
@@ -176,15 +158,3 @@ def _scatter(
         colour_name=colour,
         colours=["(missing)" if cell is None else level_label(cell) for cell in cells],
     )
-
-
-def _typical(column: Column, rows: Integers, size: int, is_category: bool) -> Column:
-    """A constant column: the commonest level among `rows`, or their median."""
-    values = column.read(rows)
-    if is_category:
-        distinct, counts = np.unique(values, return_counts=True)
-        typical = distinct[counts.argmax()]
-    else:
-        typical = np.median(values)
-    summary = ColumnSummary(name=column.summary.name, type=column.type)
-    return Column(summary, np.full(size, typical), lambda: column.levels)

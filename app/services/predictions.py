@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from app.core.model import AnyModel
-from app.core.predict import Interval, Prediction, predict
+from app.core.predict import Prediction, predict
 from app.core.spec import Strict
+from app.core.uncertainty import Interval
 from app.errors import ConflictError
 from app.services.models import OpenCandidate, open_candidate
 from app.services.readers import PredictJob, Readers

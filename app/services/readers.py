@@ -12,8 +12,8 @@ import psutil
 from pydantic import BaseModel
 
 from app.core.model import AnyModel
-from app.core.predict import Interval
 from app.core.spec import Strict
+from app.core.uncertainty import Interval
 from app.errors import LeastwiseError, TooLargeError
 from app.services import children
 from app.settings import Settings

@@ -6,8 +6,9 @@ import polars as pl
 
 from app.core.arrays import Mask
 from app.core.model import AnyModel
-from app.core.predict import Interval, Predicted, predict
+from app.core.predict import Predicted, predict
 from app.core.table import Column, Table, category_column
+from app.core.uncertainty import Interval
 from app.errors import TableError, suggestion
 from app.tables.cells import as_shown
 from app.tables.columns import ColumnReader

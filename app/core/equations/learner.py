@@ -34,6 +34,9 @@ class EquationFit:
     def sse(self, factor: Floats) -> Floats | None:
         return None
 
+    def fitted_sse(self, factor: Floats) -> Floats:
+        return np.full(1, np.nan)
+
     def may_refuse(self, factor: Floats) -> bool:
         return bool(self.solution.null_space.size) or any(
             by for _, by in self.curve.program.parameters
@@ -150,8 +153,7 @@ class EquationLearner:
         return rows[np.argsort(-errors)[: SEARCH_ROWS // 5]]
 
     def _points(self, rows: Integers) -> Points:
-        block = Block(self._sample.table, rows, len(rows), self._sample.weights)
-        return self.curve.read(block, self.target.text)
+        return self.curve.read(self._sample.block_of(rows), self.target.text)
 
     def _solution(self, found: Descent, root_weight: float) -> Solution:
         p, slots = len(self.free), np.flatnonzero(self.free)

@@ -115,6 +115,11 @@ _PARSER: Any = Lark(GRAMMAR, start=["formula", "bare"], parser="lalr", transform
 @lru_cache(maxsize=32_768)
 def expression(text: str) -> Node:
     """The tree of text that is known to be valid, such as `render` gives."""
+    return long_expression(text)
+
+
+def long_expression(text: str) -> Node:
+    """As `expression`, for text that is not worth keeping."""
     node: Node = _PARSER.parse(text, start="bare")
     return node
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.formula import tree
-from app.core.formula.expressions import ARITHMETIC, FUNCTIONS, columns_in, evaluate
+from app.core.formula.expressions import ARITHMETIC, columns_in, evaluate
 from app.core.formula.tree import Node
 from app.core.table import Table
 
@@ -17,20 +17,25 @@ Function = Callable[[Any], Any]
 
 @dataclass(frozen=True)
 class Step:
+    """`undone` is the inverse in the formula language, with `{}` for its argument."""
+
     forward: Function
     inverse: Function
     slope: Function
+    undone: str
 
 
-_LOG = Step(np.log, np.exp, lambda y: 1 / y)
+_LOG = Step(np.log, np.exp, lambda y: 1 / y, "exp({})")
 INVERTIBLE = {
     "log": _LOG,
     "ln": _LOG,
-    "log10": Step(FUNCTIONS["log10"], lambda z: 10.0**z, lambda y: 1 / (y * np.log(10))),
-    "log2": Step(FUNCTIONS["log2"], np.exp2, lambda y: 1 / (y * np.log(2))),
-    "log1p": Step(np.log1p, np.expm1, lambda y: 1 / (1 + y)),
-    "exp": Step(np.exp, np.log, np.exp),
-    "sqrt": Step(np.sqrt, lambda z: np.maximum(z, 0) ** 2, lambda y: 0.5 / np.sqrt(y)),
+    "log10": Step(np.log10, lambda z: 10.0**z, lambda y: 1 / (y * np.log(10)), "10^({})"),
+    "log2": Step(np.log2, np.exp2, lambda y: 1 / (y * np.log(2)), "2^({})"),
+    "log1p": Step(np.log1p, np.expm1, lambda y: 1 / (1 + y), "exp({}) - 1"),
+    "exp": Step(np.exp, np.log, np.exp, "log({})"),
+    "sqrt": Step(
+        np.sqrt, lambda z: np.maximum(z, 0) ** 2, lambda y: 0.5 / np.sqrt(y), "max({}, 0)^2"
+    ),
 }
 
 
@@ -108,6 +113,7 @@ def _arithmetic(symbol: str, constant: float) -> Step:
         lambda y: ARITHMETIC[symbol](y, constant),
         lambda z: ARITHMETIC[opposite](z, constant),
         lambda y: 1.0 if symbol in "+-" else ARITHMETIC[symbol](1.0, constant),
+        f"({{}}) {opposite} ({float(constant)!r})",
     )
 
 
@@ -116,9 +122,14 @@ def _power(exponent: float) -> Step:
         return exponent * y ** (exponent - 1)
 
     root = np.divide(1.0, exponent) if exponent else np.nan
+    power = f"({float(root)!r})"
     if exponent % 2 == 1:
-        return Step(lambda y: y**exponent, lambda z: np.sign(z) * np.abs(z) ** root, slope)
+        undone = f"(2*(({{0}}) > 0) - 1)*abs({{0}})^{power}" if exponent != -1 else "1/({})"
+        return Step(lambda y: y**exponent, lambda z: np.sign(z) * np.abs(z) ** root, slope, undone)
     # Any other power can be undone only for values that are not negative.
     return Step(
-        lambda y: np.where(y < 0, np.nan, y) ** exponent, lambda z: np.maximum(z, 0) ** root, slope
+        lambda y: np.where(y < 0, np.nan, y) ** exponent,
+        lambda z: np.maximum(z, 0) ** root,
+        slope,
+        f"max({{}}, 0)^{power}",
     )

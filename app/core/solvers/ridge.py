@@ -12,7 +12,8 @@ GRADED = 1e5  # columns whose lengths differ by more than this need the slower, 
 
 @dataclass
 class RidgePath:
-    """Shapes, for q columns, r singular values and K values of λ: (q, K), (K,), (q, r), (r, K).
+    """Shapes, for q columns, r singular values and K values of λ: (q, K), (K,), (q, r), (r, K),
+    and the singular values themselves.
 
     A row z has leverage Σ (z·directions)² damping.
     """
@@ -21,6 +22,7 @@ class RidgePath:
     df: Floats
     directions: Floats
     damping: Floats
+    values: Floats
 
 
 def ridge_path(columns: Floats, target: Floats, strengths: Floats) -> RidgePath:
@@ -28,7 +30,7 @@ def ridge_path(columns: Floats, target: Floats, strengths: Floats) -> RidgePath:
     left, values, right = decompose(columns)
     damping = 1 / (values[:, None] ** 2 + strengths)
     coefficients = right @ (damping * (values * (target @ left))[:, None])
-    return RidgePath(coefficients, values**2 @ damping, right, damping)
+    return RidgePath(coefficients, values**2 @ damping, right, damping, values)
 
 
 def ridge_range(columns: Floats) -> tuple[float, float]:

@@ -137,13 +137,7 @@ class Solved:
         sse = np.array(
             [land.errors.loss(end[None])[0] for land, end in zip(lands, ends, strict=True)]
         )
-        # Standard errors hold only at the optimum.
-        update: dict[str, object] = {
-            "stated": ends.T,
-            "sse": sse,
-            "inverse_factor": None,
-            "aliased": [],
-        }
+        update: dict[str, object] = {"stated": ends.T, "sse": sse, "aliased": []}
         return replace(
             fit,
             solution=fit.solution.model_copy(update=update),

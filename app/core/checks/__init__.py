@@ -1,0 +1,1 @@
+"""Judge one fitted candidate by its rows: diagnostics, findings and a learning curve."""

@@ -1,0 +1,69 @@
+"""Inputs that give the target away, because it was worked out from them or they from it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from app.core.arrays import Floats, column_norms
+from app.core.formula.tree import quote
+from app.core.written import signed_sum
+
+EXACT = 1e-7  # of the target's variance; leaves room for values rounded to cents
+MOST_PARTS = 10
+SPARE_ROWS = 8  # with fewer, an exact fit may be luck
+
+
+class Giveaway(NamedTuple):
+    """`relation` is what the target equals."""
+
+    names: list[str]
+    relation: str
+
+
+def find_giveaway(inputs: Mapping[str, Floats], target: Floats) -> Giveaway | None:
+    """A few inputs whose weighted sum, or product of powers, is the target to rounding."""
+    if parts := _exact_parts(inputs, target):
+        weights, constant = parts
+        terms = [_times(weight, quote(name)) for name, weight in weights.items()]
+        terms += [f"{constant:.4g}"] * bool(abs(constant) > 1e-3 * target.std())
+        return Giveaway(list(weights), signed_sum(terms))
+    logs = {name: np.log(values) for name, values in inputs.items() if (values > 0).all()}
+    if (target > 0).all() and (parts := _exact_parts(logs, np.log(target))):
+        factors = (f"{quote(name)}^{power:.4g}" for name, power in parts[0].items())
+        product = "*".join(factor.removesuffix("^1") for factor in factors)
+        return Giveaway(list(parts[0]), _times(np.exp(parts[1]), product))
+    return None
+
+
+def _times(weight: float, text: str) -> str:
+    number = f"{weight:.4g}"
+    return {"1": text, "-1": f"-{text}"}.get(number, f"{number}*{text}")
+
+
+def _exact_parts(
+    inputs: Mapping[str, Floats], target: Floats
+) -> tuple[dict[str, float], float] | None:
+    """Forward selection on correlations, and then the parts that turn out to matter."""
+    names = [name for name, values in inputs.items() if np.ptp(values) > 0]
+    if not names or not np.ptp(target) > 0:
+        return None
+    table = np.array([*(inputs[name] for name in names), target])
+    means = table.mean(axis=1)
+    table -= means[:, None]
+    sizes = column_norms(table.T)
+    if not ((sizes > 0) & (sizes < np.inf)).all():
+        return None
+    table /= sizes[:, None]
+    left, chosen = np.dot(table, table.T), []
+    for _ in range(min(MOST_PARTS, len(target) - SPARE_ROWS)):
+        gains = left[-1, :-1] ** 2 / np.maximum(left.diagonal()[:-1], 1e-10)
+        chosen.append(best := int(gains.argmax()))
+        left -= np.outer(left[best], left[best] / max(left[best, best], 1e-10))
+        if left[-1, -1] < EXACT:
+            shares = np.linalg.lstsq(table[chosen].T, table[-1])[0]
+            kept = {j: share for j, share in zip(chosen, shares, strict=True) if abs(share) > 1e-3}
+            weights = {j: float(kept[j] * sizes[-1] / sizes[j]) for j in sorted(kept)}
+            constant = means[-1] - sum(weight * means[j] for j, weight in weights.items())
+            return {names[j]: weight for j, weight in weights.items()}, float(constant)
+    return None
