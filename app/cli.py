@@ -9,7 +9,7 @@ import uvicorn
 from pydantic import SecretStr, ValidationError
 
 from app.main import create_app
-from app.settings import Settings, is_loopback
+from app.settings import Settings
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -27,7 +27,7 @@ def serve(
 ) -> None:
     """Serve the pages and the API. Each option is also a LEASTWISE_* environment variable."""
     settings = _settings(host=host, port=port, data_dir=data_dir)
-    if settings.token is None and not is_loopback(settings.host):
+    if settings.token is None and settings.needs_token:
         token = secrets.token_urlsafe(24)
         settings.token = SecretStr(token)
         typer.echo(f"Token: {token} (set LEASTWISE_TOKEN to keep one across restarts)")

@@ -6,10 +6,10 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from app.services.helpers import Helpers
 from app.services.pool import WorkerPool
-from app.services.readers import Readers
 from app.services.workspace import Workspace
-from app.settings import Settings, is_loopback
+from app.settings import Settings
 from app.web import assets, problems
 from app.web.api import router as api_router
 from app.web.guards import Guard
@@ -17,15 +17,15 @@ from app.web.pages import router as pages_router
 
 
 def create_app(settings: Settings) -> FastAPI:
-    if settings.token is None and not is_loopback(settings.host):
-        raise ValueError(f"listening on {settings.host} needs a token")
+    if settings.token is None and settings.needs_token:
+        raise ValueError("these settings need a token")
     workspace = Workspace(settings)
     workspace.prepare()
-    pool, readers = WorkerPool(workspace), Readers(settings)
+    pool, helpers = WorkerPool(workspace), Helpers(settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with pool.running(), readers.running():
+        async with pool.running(), helpers.running():
             yield
         workspace.database.close()
 
@@ -37,7 +37,7 @@ def create_app(settings: Settings) -> FastAPI:
         docs_url=None,  # both of FastAPI's viewers load their code from other sites
         redoc_url=None,
     )
-    app.state.workspace, app.state.pool, app.state.readers = workspace, pool, readers
+    app.state.workspace, app.state.pool, app.state.helpers = workspace, pool, helpers
     app.include_router(api_router)
     app.include_router(pages_router)
     assets.mount(app)

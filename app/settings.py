@@ -5,7 +5,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.core.limits import Limits
@@ -22,6 +22,7 @@ class Settings(BaseSettings, Limits):
     port: int = Field(8000, ge=0, le=65535)
     data_dir: Path = user_data_path("leastwise", appauthor=False)
     token: SecretStr | None = None
+    predict_token: SecretStr | None = None
     workers: PositiveInt = 3
     threads: PositiveInt = Field(default_factory=usable_cores)
     max_upload_bytes: PositiveInt = 2 * 1024**3
@@ -29,6 +30,18 @@ class Settings(BaseSettings, Limits):
     max_columns: PositiveInt = 10_000
     max_read_bytes: PositiveInt = 4 * 1024**3
     max_read_seconds: PositiveFloat = 600
+
+    @property
+    def needs_token(self) -> bool:
+        """A predict-only token would mean nothing on a server that is open to all."""
+        return self.predict_token is not None or not is_loopback(self.host)
+
+    @field_validator("predict_token")
+    @classmethod
+    def _differs(cls, token: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if token is not None and token == info.data.get("token"):
+            raise ValueError("it must differ from the main token")
+        return token
 
 
 def is_loopback(host: str) -> bool:

@@ -8,10 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import equations, fitting, reading
+from benchmarks import equations, fitting, reading, using
 from tests.server import serve
 
-SUITES = {"fitting": fitting.races, "equations": equations.races, "reading": reading.races}
+SUITES = {
+    "fitting": fitting.races,
+    "equations": equations.races,
+    "reading": reading.races,
+    "using": using.races,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")

@@ -15,11 +15,12 @@ class Race:
 
     work: str
     peer_name: str
-    target: float
+    target: float | None
     ours: Callable[[], Any]
     peer: Callable[[], Any]
     agree: Callable[[Any, Any], None]
     repeats: int = 5
+    calls: int = 1  # in each turn, for work too quick to time once
     tidy: Callable[[], None] = lambda: None  # runs, untimed, before each of our turns
 
     def run(self) -> tuple[str, bool]:
@@ -28,11 +29,12 @@ class Race:
         times = []
         for _ in range(self.repeats):
             self.tidy()
-            times.append((_seconds(self.ours), _seconds(self.peer)))
+            times.append((_seconds(self.ours, self.calls), _seconds(self.peer, self.calls)))
         ours, peer = (statistics.median(own) for own in zip(*times, strict=True))
-        met = peer / ours >= self.target
+        met = self.target is None or peer / ours >= self.target
+        target = f"{self.target:g}×{'' if met else ', missed'}" if self.target else ""
         cells = [self.work, _shown(ours), self.peer_name, _shown(peer), f"{peer / ours:.3g}×"]
-        return f"| {' | '.join(cells)} | {self.target:g}×{'' if met else ', missed'} |", met
+        return f"| {' | '.join(cells)} | {target} |", met
 
 
 @dataclass
@@ -52,15 +54,16 @@ class Measurement:
         return f"| {self.work} | {self.value:.3g}{self.unit} | | | | {target} |", met
 
 
-def _seconds(work: Callable[[], Any]) -> float:
+def _seconds(work: Callable[[], Any], calls: int) -> float:
     time.sleep(0.2)  # BLAS threads spin for a while after their work, and would slow the other side
     start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+    for _ in range(calls):
+        work()
+    return (time.perf_counter() - start) / calls
 
 
 def _shown(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.2f} s"
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.2f} s"
 
 
 def as_csv(columns: dict[str, Any]) -> bytes:

@@ -16,7 +16,7 @@ import polars as pl
 import psutil
 from numpy.testing import assert_allclose
 
-from app.services.readers import own_memory
+from app.services.helpers import own_memory
 from benchmarks.harness import Measurement, Race
 from tests.server import Server
 

@@ -1,27 +1,68 @@
 // Calls to the JSON API, and the display of what goes wrong.
 
-/** Resolves to the answer's JSON, or throws the problem document. */
-export async function call(address, options = {}) {
+/** Resolves to the response, or throws the problem document. */
+export async function reach(address, options = {}) {
   let response;
   try {
     response = await fetch(address, options);
   } catch {
     throw { detail: "The server cannot be reached. Is it still running?" };
   }
-  const body = await response.json().catch(() => ({ detail: response.statusText }));
-  if (!response.ok) throw body;
-  return body;
+  if (!response.ok) throw await response.json().catch(() => ({ detail: response.statusText }));
+  return response;
+}
+
+/** As `reach`, and resolves to the answer's JSON. */
+export const call = async (address, options) => (await reach(address, options)).json();
+
+export async function startRun(spec) {
+  const run = await call("/api/runs?wait=1", { method: "POST", body: JSON.stringify(spec) });
+  location.assign(`/runs/${run.id}`);
+}
+
+export function usesName(formula, name) {
+  return formula.replace(/`[^`]*`|"[^"]*"/g, " ").split(/[\s~+\-*/^:(),<>=]+/).includes(name);
 }
 
 export function element(tag, text) {
   return Object.assign(document.createElement(tag), { textContent: text });
 }
 
+/** An element with a message, its parts between backticks shown as code. */
+export function withCode(tag, message) {
+  const parts = message.split("`");
+  const made = document.createElement(tag);
+  made.append(...(parts.length % 2 ? parts.map((part, i) => (i % 2 ? element("code", part) : part)) : [message]));
+  return made;
+}
+
+/** Does the work of a form or another part of the page, and shows any problem inside that part. */
+export async function attempt(part, work) {
+  const [box, buttons] = [part.querySelector(".problem"), part.querySelectorAll("button:enabled")];
+  const focused = document.activeElement;
+  box.hidden = true;
+  for (const button of buttons) button.disabled = true;
+  try {
+    await work(part);
+  } catch (problem) {
+    showProblem(box, problem);
+  }
+  for (const button of buttons) button.disabled = false;
+  if (document.activeElement === document.body) focused.focus({ preventScroll: true });
+}
+
+/** The form need not be on the page yet. */
+export function onSubmit(id, work) {
+  document.addEventListener("submit", (event) => {
+    if (event.target.getAttribute("id") !== id) return;
+    event.preventDefault();
+    attempt(event.target, work);
+  });
+}
+
 /** Shows a problem's detail and, if it points into a formula, that place. */
 export function showProblem(box, problem) {
-  const parts = String(problem.detail ?? problem).split("`");
-  const asCode = (part, i) => (i % 2 ? element("code", part) : part);
-  box.replaceChildren(...(parts.length % 2 ? parts.map(asCode) : [parts.join("`")]));
+  box.replaceChildren(...withCode("div", String(problem.detail ?? problem)).childNodes);
   if (problem.span) {
     const letters = [...problem.text]; // the server counts characters, not UTF-16 units
     const piece = (from, to) => letters.slice(from, to).join("");
@@ -37,9 +78,20 @@ document.addEventListener("click", async ({ target }) => {
   const { delete: address, question, then } = target.dataset ?? {};
   if (!address || !confirm(question)) return;
   try {
-    await call(address, { method: "DELETE" });
-    location.assign(then);
+    await reach(address, { method: "DELETE" });
+    if (then) location.assign(then);
+    else location.reload();
   } catch (problem) {
     alert(problem.detail);
   }
+});
+
+document.addEventListener("click", async ({ target }) => {
+  const { refit, copy } = target.dataset ?? {};
+  if (refit) attempt(target.parentElement, () => startRun(JSON.parse(refit)));
+  if (!copy) return;
+  // The newer clipboard API is withheld from pages served over plain HTTP.
+  getSelection().selectAllChildren(document.getElementById(copy));
+  target.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
+  setTimeout(() => (target.textContent = "Copy"), 2000);
 });

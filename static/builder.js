@@ -1,5 +1,5 @@
 // The model builder: fields to formula, and form to spec.
-import { call, showProblem } from "./api.js";
+import { onSubmit, startRun, usesName } from "./api.js";
 import { gridSize, solverFields } from "./solver_fields.js";
 
 const FORMULA_FIELDS = ["target", "input", "lowest", "highest", "split", "shape"];
@@ -85,10 +85,7 @@ function buildSpec(form) {
   const data = new FormData(form);
   const text = (name) => data.get(name)?.trim() || undefined;
   const formulas = data.get("formula").split("\n").map((line) => line.trim()).filter(Boolean);
-  const swept = formulas.some((formula) => {
-    const words = formula.replace(/`[^`]*`|"[^"]*"/g, " ").split(/[\s~+\-*/^:(),<>=]+/);
-    return words.includes(sweepName(form));
-  });
+  const swept = formulas.some((formula) => usesName(formula, sweepName(form)));
   const tests = {
     fraction: { fraction: data.get("percent") / 100 },
     column: { column: data.get("test_column"), value: text("test_value") },
@@ -107,21 +104,8 @@ function buildSpec(form) {
     ...solverFields(data),
     where: text("where"),
     weights: text("weights") && { value: text("weights"), kind: text("weight_kind") },
+    standard_errors: { kind: data.get("errors"), column: data.get("cluster") ?? undefined },
   };
-}
-
-async function fit(form) {
-  const button = form.querySelector("button.primary");
-  const problemBox = form.querySelector("#problem");
-  problemBox.hidden = button.disabled = true;
-  try {
-    const body = JSON.stringify(buildSpec(form));
-    const run = await call("/api/runs?wait=1", { method: "POST", body });
-    location.assign(`/runs/${run.id}`);
-  } catch (problem) {
-    showProblem(problemBox, problem);
-  }
-  button.disabled = false;
 }
 
 export function startBuilder(form, showScatter) {
@@ -137,10 +121,7 @@ export function startBuilder(form, showScatter) {
     else if (field === split && split.value) showScatter({ colour: split.value });
     else if (field.checked) showScatter({ x: field.value });
   });
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    fit(form);
-  });
+  onSubmit("builder", () => startRun(buildSpec(form)));
   // Going back restores the fields after this script has run.
   addEventListener("pageshow", () => {
     showRelevant(form);

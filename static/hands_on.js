@@ -1,5 +1,5 @@
 // Moves the curve, its residuals and the SSE as parameters are changed by hand or by step.
-import { call, showProblem } from "./api.js";
+import { call, showProblem, startRun } from "./api.js";
 
 const COMPARED = ["exact", "coordinate", "gradient", "sgd", "adagrad", "adam"];
 const byId = (id) => document.getElementById(id);
@@ -74,9 +74,8 @@ document.addEventListener("click", async ({ target }) => {
   const { formula, solver, ...spec } = JSON.parse(target.dataset.spec);
   const others = COMPARED.filter((method) => method !== solver.method);
   const solvers = [solver, ...others.map((method) => ({ method, at: method === "exact" ? undefined : solver.at }))];
-  const body = JSON.stringify({ ...spec, cv: null, formula: solvers.map((own) => ({ formula, solver: own })) });
   try {
-    location.assign(`/runs/${(await call("/api/runs?wait=2", { method: "POST", body })).id}`);
+    await startRun({ ...spec, cv: null, formula: solvers.map((own) => ({ formula, solver: own })) });
   } catch (problem) {
     showProblem(byId("compare-problem"), problem);
   }

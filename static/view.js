@@ -1,39 +1,8 @@
-// Draws the charts in #view, and redraws that part of the page when its query changes.
+// Redraws the part of the page in #view when its query changes.
 // The server renders every state, so the address always opens what is on screen.
+import { discardCharts, drawCharts } from "./charts.js";
 
-let drawn = [];
 let latest = 0;
-
-function openClickedCandidate(view) {
-  for (const model of view.model.document.all_models) {
-    if (model.type !== "ColumnDataSource" || !model.get_column("candidate")) continue;
-    model.selected.properties.indices.change.connect(() => {
-      const [clicked] = model.selected.indices;
-      if (clicked !== undefined) changeView({ candidate: model.get_column("candidate")[clicked] });
-    });
-  }
-}
-
-export async function drawCharts() {
-  const charts = [...document.querySelectorAll("#view .chart")].map(async (box) => {
-    const views = await Bokeh.embed.embed_item(JSON.parse(box.firstElementChild.text), box);
-    const [view] = views.roots;
-    drawn.push(view);
-    openClickedCandidate(view);
-    await view.ready;
-    box.dataset.drawn = "";
-  });
-  await Promise.all(charts);
-  document.dispatchEvent(new Event("charts-drawn"));
-}
-
-function discardCharts() {
-  for (const view of drawn.splice(0)) {
-    const { document: owner } = view.model;
-    Bokeh.documents.splice(Bokeh.documents.indexOf(owner), 1);
-    owner.clear();
-  }
-}
 
 export async function changeView(changes) {
   const address = new URL(location);
@@ -51,7 +20,7 @@ export async function changeView(changes) {
   const scrolled = [...stale.querySelectorAll(".scroll[id]")].map((box) => [box.id, box.scrollTop]);
   discardCharts();
   stale.replaceWith(fresh);
-  for (const [id, top] of scrolled) document.getElementById(id).scrollTop = top;
+  for (const [id, top] of scrolled) document.getElementById(id)?.scrollTo({ top });
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   await drawCharts();
 }
@@ -66,5 +35,3 @@ document.addEventListener("click", (event) => {
   event.preventDefault();
   changeView(Object.fromEntries(new URLSearchParams(link.dataset.set)));
 });
-
-Bokeh.set_log_level("warn");

@@ -1,5 +1,6 @@
 // Follows a run until it ends, then shows its result.
 import { call } from "./api.js";
+import "./edit.js";
 
 const { address } = document.getElementById("run").dataset;
 const bar = document.querySelector("progress");

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.postgres import find_postgres, running_postgres
 from tests.server import serve
 
 settings.register_profile(
@@ -15,7 +16,23 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require-browser", action="store_true", help="fail if there is no Chromium")
+    purpose = "fail, and do not skip, if Chromium, PostgreSQL or LibreOffice is missing"
+    parser.addoption("--require-programs", action="store_true", help=purpose)
+
+
+@pytest.fixture(scope="session")
+def lacking(request):
+    """Call this, with the reason, when a test needs a program that cannot be run."""
+    return pytest.fail if request.config.getoption("--require-programs") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def postgres(lacking):
+    """The URL of a real server on loopback."""
+    if (programs := find_postgres()) is None:
+        lacking("PostgreSQL is not installed")
+    with running_postgres(programs) as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

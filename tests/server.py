@@ -61,11 +61,15 @@ def _refuse(word):
     raise AssertionError(f"{word} in JSON")
 
 
-@contextlib.contextmanager
-def serve(data_dir, **settings):
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def serve(data_dir, **settings):
+    port = free_port()
     command = [Path(sys.executable).with_name("leastwise"), "serve", "--port", str(port)]
     environment = {k: v for k, v in os.environ.items() if not k.startswith("LEASTWISE_")}
     settings["data_dir"] = data_dir

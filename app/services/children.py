@@ -5,11 +5,16 @@ import sys
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
 
+from app.settings import Settings
 
-async def start(module: str, *arguments: str) -> Process:
+
+async def start(module: str, settings: Settings, *arguments: str) -> Process:
+    """The settings are the first line of its standard input."""
     # -P keeps a folder called `app` in the working directory from shadowing this package.
     command = [sys.executable, "-P", "-m", f"app.services.{module}", *arguments]
-    return await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=1 << 28)
+    process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=1 << 28)
+    send(process, settings.model_dump_json(exclude={"token", "predict_token"}))
+    return process
 
 
 def send(process: Process, line: str = "") -> None:

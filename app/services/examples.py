@@ -9,7 +9,7 @@ from typing import Any
 
 from app.core.spec import RunSpec
 from app.errors import NotFoundError, suggestion
-from app.services.readers import Readers
+from app.services.helpers import Helpers
 from app.services.runs import submit_run
 from app.services.uploads import new_upload
 from app.services.workspace import Workspace
@@ -95,13 +95,13 @@ EXAMPLES = {
 }
 
 
-async def start_example(workspace: Workspace, readers: Readers, name: str) -> str:
+async def start_example(workspace: Workspace, helpers: Helpers, name: str) -> str:
     """Store the example's table, queue its run, and return the run's id."""
     if name not in EXAMPLES:
         raise NotFoundError(f"No example `{name}`; {suggestion(name, EXAMPLES)}")
     example = EXAMPLES[name]
     with new_upload(workspace) as upload:
         upload.original.write_text(json.dumps(example.table()))
-        dataset = await upload.store(readers, example.title, ReadOptions())
+        dataset = await upload.store(helpers, example.title, ReadOptions())
     spec = RunSpec.model_validate({"dataset": dataset.id, **example.spec})
     return await asyncio.to_thread(submit_run, workspace, spec)

@@ -14,7 +14,7 @@ from app.core.spec import Strict
 from app.errors import ConflictError, SpecError, suggestion
 from app.services.models import open_candidate
 from app.services.plots import RunRows, Scatter, fit_scatter, open_rows
-from app.services.runs import get_run
+from app.services.runs import get_header
 from app.services.workspace import Workspace
 
 MOST_PARAMETERS = 30
@@ -111,7 +111,7 @@ def try_parameters(workspace: Workspace, run_id: str, request: TrialRequest) -> 
         raise ConflictError(
             f"Only a fitted model of up to {MOST_PARAMETERS} parameters can be tried."
         )
-    if (rows := open_rows(workspace, get_run(workspace, run_id), model)) is None:
+    if (rows := open_rows(workspace, get_header(workspace, run_id), model)) is None:
         raise ConflictError(
             "The run's dataset has been deleted, so there are no rows to try it on."
         )

@@ -1,8 +1,10 @@
 """Open a run's candidates, and predict with them."""
 
 from dataclasses import dataclass
+from threading import Lock
 from typing import Literal
 
+from cachetools import LRUCache, cached
 from pydantic import Field
 
 from app.core import inference
@@ -16,6 +18,7 @@ from app.services.workspace import Workspace
 from app.store import records
 from app.store.schema import CandidateRecord, ModelRecord, RunRecord
 
+KEPT_BYTES = 200_000_000
 PENALISED = Note(
     code="penalised",
     message="A penalty biases the coefficients, so they have no standard errors or p-values.",
@@ -42,14 +45,33 @@ class CandidateDetail(Candidate):
 class OpenCandidate:
     """`position` is its place along the path of `model`, which is None if it was not fitted."""
 
+    run_id: str
     index: int
     candidate: Candidate
     model: AnyModel | None
     position: int
+    stored_bytes: int
+
+    def require_model(self) -> AnyModel:
+        if self.model is None:
+            reasons = " ".join(note.message for note in self.candidate.notes)
+            raise ConflictError(f"Candidate {self.index} has no model. {reasons}")
+        return self.model
 
 
-def open_candidate(workspace: Workspace, run_id: str, index: int | None) -> OpenCandidate:
+def open_candidate(
+    workspace: Workspace, run_id: str, index: int | None, known_to_exist: bool = False
+) -> OpenCandidate:
     """With no index: the selected candidate or, failing that, the only one that was fitted."""
+    if not known_to_exist:
+        with workspace.database.session() as session:
+            records.require_run(session, run_id)
+    return _load(workspace, run_id, index)
+
+
+# A finished run never changes, so what is kept here cannot go stale. It can only have been deleted.
+@cached(LRUCache(KEPT_BYTES, lambda opened: opened.stored_bytes + 20_000), lock=Lock())
+def _load(workspace: Workspace, run_id: str, index: int | None) -> OpenCandidate:
     with workspace.database.session() as session:
         run = records.find(session, RunRecord, run_id)
         if run.summary is None:
@@ -66,9 +88,12 @@ def open_candidate(workspace: Workspace, run_id: str, index: int | None) -> Open
             count = len(records.candidate_bodies(session, run_id))
             raise NotFoundError(f"No candidate {index}; this run has 0 to {count - 1}.")
         stored = None if record.model is None else session.get(ModelRecord, (run_id, record.model))
+        if stored is None and record.model is not None:
+            raise NotFoundError("The run has just been deleted.")
     model = STORED_MODEL.validate_json(stored.body) if stored else None
     candidate = Candidate.model_validate_json(record.body)
-    return OpenCandidate(index, candidate, model, record.path_position or 0)
+    size = len(record.body) + len(stored.body if stored else "")
+    return OpenCandidate(run_id, index, candidate, model, record.path_position or 0, size)
 
 
 def describe_candidate(opened: OpenCandidate) -> CandidateDetail:

@@ -16,7 +16,7 @@ from app.core.spec import DatasetHoldout
 from app.core.table import Column, ColumnType, Table, category_column, level_label
 from app.errors import NotFoundError
 from app.services.datasets import Dataset, get_dataset, table_of
-from app.services.runs import Run
+from app.services.runs import RunHeader
 from app.services.workspace import Workspace
 from app.store import records
 from app.store.schema import RunRecord
@@ -80,7 +80,7 @@ class RunRows:
     n_test: int
 
 
-def open_rows(workspace: Workspace, run: Run, model: AnyModel) -> RunRows | None:
+def open_rows(workspace: Workspace, run: RunHeader, model: AnyModel) -> RunRows | None:
     """None if the run's dataset is gone."""
     try:
         table = table_of(workspace, get_dataset(workspace, run.spec.dataset))

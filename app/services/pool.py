@@ -91,8 +91,7 @@ class WorkerPool:
 
     async def _start(self) -> Member:
         name = new_id()
-        member = Member(name, await children.start("worker", name))
-        children.send(member.process, self._workspace.settings.model_dump_json(exclude={"token"}))
+        member = Member(name, await children.start("worker", self._workspace.settings, name))
         self._members.append(member)
         return member
 

@@ -1,22 +1,21 @@
-"""Predict with a run's candidate: rows of JSON, or a whole file."""
+"""Predict with a candidate: rows of JSON, or a whole file."""
 
-import asyncio
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from app.core.model import AnyModel
 from app.core.predict import Prediction, predict
 from app.core.spec import Strict
 from app.core.uncertainty import Interval
-from app.errors import ConflictError
-from app.services.models import OpenCandidate, open_candidate
-from app.services.readers import PredictJob, Readers
+from app.services.helpers import Helpers
+from app.services.jobs import PredictJob
+from app.services.models import OpenCandidate
 from app.services.uploads import Upload
-from app.services.workspace import Workspace
 from app.tables.new_rows import read_new_rows
 from app.tables.options import ReadOptions
+
+CELLS_AT_ONCE = 1 << 22
 
 
 class PredictionOptions(Strict):
@@ -30,39 +29,38 @@ class PredictionRequest(PredictionOptions):
 
 
 class Predictions(BaseModel):
+    run: str
     candidate: int
     predictions: list[Prediction]
 
 
-def predict_rows(workspace: Workspace, run_id: str, request: PredictionRequest) -> Predictions:
-    opened = open_candidate(workspace, run_id, request.candidate)
-    model = _model_of(opened)
-    table, unreadable = read_new_rows(request.rows, model)
-    found = predict(model, opened.position, table, unreadable, request.level, request.interval)
-    return Predictions(candidate=opened.index, predictions=found.rows())
+def predict_rows(opened: OpenCandidate, request: PredictionRequest) -> Predictions:
+    model, found = opened.require_model(), []
+    size = CELLS_AT_ONCE // len(model.names) + 1
+    for start in range(0, len(request.rows), size):
+        table, unreadable = read_new_rows(request.rows[start : start + size], model)
+        own = predict(model, opened.position, table, unreadable, request.level, request.interval)
+        found += own.rows()
+    return Predictions(run=opened.run_id, candidate=opened.index, predictions=found)
 
 
 async def predict_upload(
-    upload: Upload, readers: Readers, run_id: str, options: PredictionOptions, reading: ReadOptions
+    upload: Upload,
+    helpers: Helpers,
+    opened: OpenCandidate,
+    options: PredictionOptions,
+    reading: ReadOptions,
 ) -> Path:
     """Write the answer beside the uploaded file, and return its path."""
-    opened = await asyncio.to_thread(open_candidate, upload.workspace, run_id, options.candidate)
     job = PredictJob(
         path=upload.original,
         answer=upload.original.with_name("predictions.csv"),
         options=reading,
         max_columns=upload.workspace.settings.max_columns,
-        model=_model_of(opened),
+        model=opened.require_model(),
         position=opened.position,
         level=options.level,
         interval=options.interval,
     )
-    await readers.do(job)
+    await helpers.do(job)
     return job.answer
-
-
-def _model_of(opened: OpenCandidate) -> AnyModel:
-    if opened.model is None:
-        reasons = " ".join(note.message for note in opened.candidate.notes)
-        raise ConflictError(f"Candidate {opened.index} has no model. {reasons}")
-    return opened.model

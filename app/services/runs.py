@@ -3,18 +3,20 @@
 import time
 from datetime import UTC, datetime
 
+from app.core.families import items_of
 from app.core.plan import Plan, make_plan
 from app.core.results import Candidate, Summary
 from app.core.spec import DatasetHoldout, RunSpec
-from app.errors import NotFoundError, SpecError
+from app.errors import ConflictError, NotFoundError, SpecError, listing
 from app.services.datasets import Dataset, get_dataset, table_of
 from app.services.workspace import Listing, Workspace
-from app.store import queue, records
+from app.store import names, queue, records
 from app.store.schema import UNFINISHED, RunRecord, Status, new_id
 
 
 class RunHeader(Summary):
     id: str
+    name: str | None
     created_at: datetime
     status: Status
     progress: float
@@ -45,7 +47,7 @@ def plan_run(workspace: Workspace, spec: RunSpec, check_only: bool = False) -> t
     return make_plan(spec, table, test_table, workspace.settings, check_only), dataset
 
 
-def submit_run(workspace: Workspace, spec: RunSpec) -> str:
+def submit_run(workspace: Workspace, spec: RunSpec, name: str | None = None) -> str:
     """Queue a run and return its id. A wrong spec raises before anything is stored."""
     plan, dataset = plan_run(workspace, spec, check_only=True)
     record = RunRecord(
@@ -56,9 +58,23 @@ def submit_run(workspace: Workspace, spec: RunSpec) -> str:
         spec=plan.spec.model_dump_json(),
         status="queued",
     )
+    _name(record, name, plan.spec)
     with workspace.database.session() as session:
         session.add(record)
     return record.id
+
+
+def rename_run(workspace: Workspace, run_id: str, name: str | None) -> RunHeader:
+    with workspace.database.session() as session:
+        record = records.find(session, RunRecord, run_id)
+        _name(record, name, RunSpec.model_validate_json(record.spec))
+    return header_of(record)
+
+
+def _name(record: RunRecord, name: str | None, spec: RunSpec) -> None:
+    record.name = " ".join((name or "").split()) or None
+    formulas = [item.formula for item in items_of(spec)]
+    record.keywords = "\n".join([record.name or "", record.dataset_name, *formulas]).casefold()
 
 
 def header_of(record: RunRecord) -> RunHeader:
@@ -66,6 +82,7 @@ def header_of(record: RunRecord) -> RunHeader:
     return RunHeader(
         **dict(summary),
         id=record.id,
+        name=record.name,
         created_at=datetime.fromtimestamp(record.created_at, UTC),
         status=record.status,
         progress=record.progress,
@@ -73,6 +90,11 @@ def header_of(record: RunRecord) -> RunHeader:
         dataset_name=record.dataset_name,
         spec=RunSpec.model_validate_json(record.spec),
     )
+
+
+def get_header(workspace: Workspace, run_id: str) -> RunHeader:
+    with workspace.database.session() as session:
+        return header_of(records.find(session, RunRecord, run_id))
 
 
 def get_run(workspace: Workspace, run_id: str) -> Run:
@@ -84,10 +106,16 @@ def get_run(workspace: Workspace, run_id: str) -> Run:
 
 
 def list_runs(
-    workspace: Workspace, limit: int, cursor: str | None = None, dataset_id: str | None = None
+    workspace: Workspace,
+    limit: int,
+    cursor: str | None = None,
+    dataset_id: str | None = None,
+    search: str = "",
 ) -> Listing[RunHeader]:
     with workspace.database.session() as session:
-        found, following = records.newest(session, RunRecord, limit, cursor, dataset_id=dataset_id)
+        found, following = records.newest(
+            session, RunRecord, limit, cursor, search.casefold().split(), dataset_id=dataset_id
+        )
     return Listing[RunHeader](items=[header_of(record) for record in found], next=following)
 
 
@@ -98,6 +126,15 @@ def cancel_run(workspace: Workspace, run_id: str) -> Run:
     return get_run(workspace, run_id)
 
 
-def delete_run(workspace: Workspace, run_id: str) -> None:
+def delete_run(workspace: Workspace, run_id: str, force: bool = False) -> None:
+    """With `force`, the names that point at it go too."""
     with workspace.database.session() as session:
+        if force:
+            names.remove(session, run_id=run_id)
+        elif in_use := [record.name for record in names.listed(session, run_id)]:
+            raise ConflictError(
+                f"The run is in use as {listing(in_use)}; move or delete the name first, "
+                "or add `?force=true`.",
+                names=in_use,
+            )
         records.remove(session, RunRecord, run_id)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from app.errors import AmbiguousTableError, LeastwiseError, TableError
 from app.services.datasets import COLUMNS, NOTES, Dataset, describe
-from app.services.readers import Readers, StoreJob
+from app.services.helpers import Helpers
+from app.services.jobs import StoreJob
 from app.services.workspace import Workspace
 from app.store.schema import DatasetRecord, new_id
 from app.tables.options import ReadOptions, StoredTable
@@ -37,11 +38,11 @@ class Upload:
         raise TableError(f"source: no file is kept under {source_id!r:.80}; upload it again.")
 
     async def store(
-        self, readers: Readers, name: str, options: ReadOptions, hold: bool = False
+        self, helpers: Helpers, name: str, options: ReadOptions, hold: bool = False
     ) -> Dataset:
         max_columns = self.workspace.settings.max_columns
         try:
-            answer = await readers.do(
+            answer = await helpers.do(
                 StoreJob(path=self.original, options=options, max_columns=max_columns)
             )
         except LeastwiseError as fault:

@@ -1,14 +1,17 @@
 """Reading and deleting stored records."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from app.errors import NotFoundError
+from app.errors import ConflictError, NotFoundError
 from app.store.schema import CandidateRecord, DatasetRecord, RunRecord
 
 Record = TypeVar("Record", DatasetRecord, RunRecord)
+_RUN_ID = select(RunRecord.id).where(RunRecord.id == bindparam("id"))
 
 
 def find(session: Session, kind: type[Record], record_id: str) -> Record:
@@ -19,19 +22,34 @@ def find(session: Session, kind: type[Record], record_id: str) -> Record:
     return record
 
 
+def require_run(session: Session, run_id: str) -> None:
+    """As `find`, without the cost of loading the run."""
+    if not (run_id.isalnum() and session.connection().scalar(_RUN_ID, {"id": run_id})):
+        find(session, RunRecord, run_id)
+
+
 def newest(
-    session: Session, kind: type[Record], limit: int, cursor: str | None, **equal: str | None
+    session: Session,
+    kind: type[Record],
+    limit: int,
+    cursor: str | None,
+    words: Sequence[str] = (),
+    **equal: str | None,
 ) -> tuple[list[Record], str | None]:
-    """One page of records, and the cursor of the next."""
+    """One page of records, and the cursor of the next. A run's keywords must hold all `words`."""
     wanted = {name: value for name, value in equal.items() if value is not None}
     query = select(kind).filter_by(**wanted).order_by(kind.id.desc()).limit(limit + 1)
+    query = query.where(*(RunRecord.keywords.contains(word, autoescape=True) for word in words))
     records = list(session.scalars(query.where(kind.id < cursor) if cursor else query))
     return records[:limit], records[limit - 1].id if len(records) > limit else None
 
 
 def remove(session: Session, kind: type[Record], record_id: str) -> None:
     find(session, kind, record_id)
-    session.execute(delete(kind).where(kind.id == record_id))
+    try:
+        session.execute(delete(kind).where(kind.id == record_id))
+    except IntegrityError:
+        raise ConflictError("A named model has just been pointed at this run.") from None
 
 
 def candidate_bodies(session: Session, run_id: str) -> list[str]:

@@ -51,6 +51,9 @@ class RunRecord(Base):
     error: Mapped[str | None]
     summary: Mapped[str | None]
     shown_rows: Mapped[str | None] = mapped_column(deferred=True)
+    name: Mapped[str | None]
+    # What a search looks in, in lower case: SQLite ignores case only in ASCII.
+    keywords: Mapped[str] = mapped_column(deferred=True, server_default="")
 
 
 class CandidateRecord(Base):
@@ -75,3 +78,14 @@ class ModelRecord(Base):
     )
     position: Mapped[int] = mapped_column(primary_key=True)
     body: Mapped[str]
+
+
+class NameRecord(Base):
+    """The foreign key stops a run from being deleted while a name points at it."""
+
+    __tablename__ = "named_models"
+
+    name: Mapped[str] = mapped_column(String(100), primary_key=True)
+    run_id: Mapped[str] = mapped_column(String(32), ForeignKey("runs.id"), index=True)
+    candidate: Mapped[int]
+    updated_at: Mapped[float]

@@ -5,7 +5,7 @@ need to see all of it. Beyond a budget, the pieces wait on disk.
 """
 
 import io
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
 
@@ -46,6 +46,14 @@ class Grid:
     def column(self, position: int) -> pl.Series:
         cells = pl.concat([self._load(piece) for piece in self.pieces[position]], rechunk=False)
         return cells if self.kept is None else cells.filter(self.kept)
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """All columns, a few rows at a time."""
+        start = 0
+        for pieces in zip(*self.pieces, strict=True):
+            frame = pl.DataFrame(dict(zip(self.names, map(self._load, pieces), strict=True)))
+            rows = slice(start, start := start + frame.height)
+            yield frame if self.kept is None else frame.filter(self.kept[rows])
 
     def drop_rows(self, rows: list[int]) -> None:
         places = np.arange(len(self.lines)) if self.kept is None else np.flatnonzero(self.kept)

@@ -29,18 +29,23 @@ def read_new_rows(
     unreadable: dict[str, Mask] = {}
     for own in [*model.inputs, *model.weight_inputs]:
         cells = [row.get(own.name) for row in rows]
-        nested = np.array([isinstance(cell, list | dict) for cell in cells], dtype=bool)
-        texts = [level_label(c).strip() if isinstance(c, str | int | float) else "" for c in cells]
-        if own.type == "category":
-            levels = match_levels(set(texts), own, model)
-            columns[own.name] = category_column(own.name, [levels[text] for text in texts])
-            unreadable[own.name] = nested
-        else:
-            values = _values(texts, own)
-            given = [bool(text) and text.lower() not in MISSING_VALUE for text in texts]
-            columns[own.name] = Column(ColumnSummary(name=own.name, type=own.type), values)
-            unreadable[own.name] = nested | (np.isnan(values) & np.array(given, dtype=bool))
+        columns[own.name], unreadable[own.name] = read_cells(cells, own, model)
     return Table(len(rows), columns), unreadable
+
+
+def read_cells(cells: Sequence[Any], own: Input, model: AnyModel) -> tuple[Column, Mask]:
+    """One input's column, and its cells that could not be read."""
+    summary = ColumnSummary(name=own.name, type=own.type)
+    if own.type == "number" and all(type(c) in {int, float} and abs(c) < 1e300 for c in cells):
+        return Column(summary, np.array(cells, dtype=float)), np.zeros(len(cells), dtype=bool)
+    nested = np.array([isinstance(cell, list | dict) for cell in cells], dtype=bool)
+    texts = [level_label(c).strip() if isinstance(c, str | int | float) else "" for c in cells]
+    if own.type == "category":
+        levels = match_levels(set(texts), own, model)
+        return category_column(own.name, [levels[text] for text in texts]), nested
+    values = _values(texts, own)
+    given = [bool(text) and text.lower() not in MISSING_VALUE for text in texts]
+    return Column(summary, values), nested | (np.isnan(values) & np.array(given, dtype=bool))
 
 
 def match_levels(texts: Iterable[str], own: Input, model: AnyModel) -> dict[str, str | None]:

@@ -1,8 +1,14 @@
 """Predict a whole file: its table comes back as CSV, with the predictions beside it."""
 
+import io
+import tempfile
+from dataclasses import replace
 from pathlib import Path
+from typing import IO, Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from app.core.arrays import Mask
 from app.core.model import AnyModel
@@ -33,28 +39,27 @@ def predict_file(
     interval: Interval,
 ) -> None:
     inputs = [own.name for own in model.inputs]
-    with read_grid(path, options, max_columns, Receipt(), inputs) as grid:
-        columns, unreadable = _model_columns(grid, options, model)
-        n_rows, size = len(grid.lines), max(BLOCK_CELLS // len(model.names), 256)
-        cells = pl.DataFrame({name: grid.column(j) for j, name in enumerate(grid.names)})
-        if grid.delimiter is None:
-            cells = cells.with_columns(as_shown(own) for own in cells if own.dtype == pl.String)
-        with answer.open("wb") as file:
-            for start in range(0, n_rows, size):
-                rows = slice(start, min(start + size, n_rows))
-                part = {
-                    n: Column(c.summary, c.values[rows], c.load_levels) for n, c in columns.items()
-                }
-                faulty = {name: mask[rows] for name, mask in unreadable.items()}
-                found = predict(
-                    model, position, Table(rows.stop - start, part), faulty, level, interval
-                )
-                write_csv(_beside(cells[rows], found), file, with_header=not start)
+    with (
+        read_grid(path, options, max_columns, Receipt(), inputs) as grid,
+        tempfile.TemporaryFile(dir=path.parent) as scratch,
+        answer.open("wb") as file,
+    ):
+        columns, unreadable = _model_columns(grid, options, model, scratch)
+        start, size = 0, max(BLOCK_CELLS // len(model.names), 256)
+        for cells in (own for batch in grid.batches() for own in batch.iter_slices(size)):
+            if grid.delimiter is None:
+                cells = cells.with_columns(as_shown(own) for own in cells if own.dtype == pl.String)
+            rows = slice(start, start := start + cells.height)
+            part = {n: Column(c.summary, c.values[rows], c.load_levels) for n, c in columns.items()}
+            faulty = {name: mask[rows] for name, mask in unreadable.items()}
+            found = predict(model, position, Table(cells.height, part), faulty, level, interval)
+            write_csv(_beside(cells, found), file, with_header=not rows.start)
 
 
 def _model_columns(
-    grid: Grid, options: ReadOptions, model: AnyModel
+    grid: Grid, options: ReadOptions, model: AnyModel, scratch: IO[bytes]
 ) -> tuple[dict[str, Column], dict[str, Mask]]:
+    """Each column is read whole, to settle its decimal mark, and then waits on disk."""
     keys = level_keys(pl.Series(grid.names)).to_list()
     columns, unreadable = {}, {}
     for own in [*model.inputs, *model.weight_inputs]:
@@ -71,13 +76,22 @@ def _model_columns(
         untyped = ReadOptions(
             **options.model_dump(exclude={"category", "number", "date", "verbatim"}) | as_type
         )
-        column, unreadable[own.name] = ColumnReader(grid, untyped, Receipt()).read(place)
+        column, stray = ColumnReader(grid, untyped, Receipt()).read(place)
         if own.type == "category":
             matched = match_levels(column.levels, own, model)
             levels = category_column(own.name, [*matched.values(), None])
             column = Column(levels.summary, levels.values[column.values], levels.load_levels)
-        columns[own.name] = column
+        columns[own.name] = replace(column, values=_on_disk(column.values, scratch))
+        if stray.any():
+            unreadable[own.name] = stray
     return columns, unreadable
+
+
+def _on_disk(values: NDArray[Any], scratch: IO[bytes]) -> NDArray[Any]:
+    start = scratch.seek(0, io.SEEK_END)
+    scratch.writelines([np.ascontiguousarray(values).data, bytes(-values.nbytes % 8)])
+    scratch.flush()
+    return np.asarray(np.memmap(scratch, values.dtype, "r", start, values.shape))
 
 
 def _beside(cells: pl.DataFrame, found: Predicted) -> pl.DataFrame:

@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 
+from app.services.helpers import Helpers
 from app.services.pool import WorkerPool
-from app.services.readers import Readers
 from app.services.workspace import Workspace
 
 
@@ -19,11 +19,15 @@ async def _pool(request: Request) -> WorkerPool:
     return pool
 
 
-async def _readers(request: Request) -> Readers:
-    readers: Readers = request.app.state.readers
-    return readers
+async def _helpers(request: Request) -> Helpers:
+    helpers: Helpers = request.app.state.helpers
+    return helpers
 
 
-FileReaders = Annotated[Readers, Depends(_readers)]
+HelperPool = Annotated[Helpers, Depends(_helpers)]
 CurrentWorkspace = Annotated[Workspace, Depends(_workspace)]
 Pool = Annotated[WorkerPool, Depends(_pool)]
+CandidateIndex = Annotated[int | None, Query(ge=0, description="By default, the selected one.")]
+Search = Annotated[
+    str, Query(max_length=200, description="Words in the name, dataset or formulas.")
+]

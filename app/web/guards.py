@@ -1,6 +1,7 @@
 """Checks that run before any route, and so before any body is read."""
 
 import hmac
+import re
 from urllib.parse import urlencode, urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -15,6 +16,7 @@ from app.web.problems import is_api, problem_response
 
 COOKIE = "leastwise_session"
 OPEN_PATHS = ("/healthz", "/signin")
+USES_NAMED_MODEL = re.compile("/api/models/[^/]+/(predict|invert)")
 SECURITY_HEADERS = {
     # Bokeh sets styles inline. Scripts come only from this server's files.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
@@ -77,6 +79,15 @@ class Guard:
         scheme, _, offered = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and same_secret(offered.strip(), token):
             return
+        limited = self.settings.predict_token
+        if (
+            scheme.lower() == "bearer"
+            and limited
+            and same_secret(offered.strip(), limited.get_secret_value())
+        ):
+            if request.method == "POST" and USES_NAMED_MODEL.fullmatch(path):
+                return
+            raise ForbiddenError("This token may only POST to /api/models/NAME/predict or /invert.")
         if not same_secret(request.cookies.get(COOKIE, ""), session_value(token)):
             raise UnauthorizedError("Send the server's token as `Authorization: Bearer TOKEN`.")
 

@@ -63,6 +63,7 @@ templates.filters |= {
     "counted": counted,
     "date": date_label,
     "figure": figure,
+    "formulas": lambda spec: [" ".join(item.formula.splitlines()) for item in items_of(spec)],
     "headline": headline,
     "moment": moment,
     "quoted": quote,

@@ -7,16 +7,14 @@ expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="session")
-def browser(request):
+def browser(lacking):
     """The system's Chromium if there is one, else the one that Playwright installed."""
     found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
     with sync_playwright() as playwright:
         try:
             launched = playwright.chromium.launch(executable_path=next(filter(None, found), None))
         except Error as fault:
-            if request.config.getoption("--require-browser"):
-                raise
-            pytest.skip(f"Chromium cannot be started: {fault.message.splitlines()[0]}")
+            lacking(f"Chromium cannot be started: {fault.message.splitlines()[0]}")
         yield launched
 
 

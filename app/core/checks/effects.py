@@ -12,7 +12,7 @@ from app.core.predict import predict
 from app.core.table import Column, ColumnSummary, ColumnType, Table, category_column
 
 CURVE_POINTS = 80
-MOST_LEVELS = 60
+MOST_LEVELS = 60  # fewer than a curve has points
 
 
 class Effect(BaseModel):
@@ -20,6 +20,7 @@ class Effect(BaseModel):
 
     input: str
     type: ColumnType
+    is_continuous: bool
     x: list[float] | list[str]
     value: list[float | None]
     lower: list[float | None]
@@ -48,7 +49,7 @@ def by_importance(model: AnyModel, position: int) -> list[Input]:
     """The inputs, roughly by how much of the fit each carries."""
     shares = dict.fromkeys((own.name for own in model.inputs), 0.0)
     if isinstance(model, LinearModel):
-        sizes = np.abs(standardised_paths(model)[:, position])
+        sizes = np.square(standardised_paths(model)[:, position])
         for feature, size in zip(model.features, sizes, strict=True):
             texts = [*(own.variable.text for own in feature.powers), *dict(feature.cell)]
             for name in {name for text in texts for name in names_in(expression(text))}:
@@ -74,4 +75,6 @@ def effect(model: AnyModel, position: int, own: Input, typical: Table, seen: Col
         x, varied = grid.tolist(), Column(summary, grid)
     found = predict(model, position, typical.repeated(len(x), varied), {}, 0.95, "confidence")
     numbers = {name: getattr(found, name).tolist() for name in ("value", "lower", "upper")}
-    return Effect(input=own.name, type=own.type, x=x, **numbers)
+    return Effect(
+        input=own.name, type=own.type, is_continuous=len(x) == CURVE_POINTS, x=x, **numbers
+    )

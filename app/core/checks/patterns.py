@@ -148,7 +148,7 @@ class Patterns:
         return smooth.share < 0.8 * gain.share
 
     def _hidden_categories(self) -> list[Note]:
-        """The one that explains most, and the one that explains most for its size.
+        """The one that explains most, and the two that explain most for their size.
 
         The first is then allowed for, so that it is not found again as a curve.
         """
@@ -157,9 +157,9 @@ class Patterns:
             return []
         best = min(trials, key=lambda own: (1 - own.gain.share) * 1.05 ** len(own.term))
         by_name = {own.term[0]: own for own in sorted(trials, key=lambda own: own.gain.share)}
-        plainest = max(by_name.values(), key=lambda own: own.gain.share / own.n_levels)
+        plainest = sorted(by_name.values(), key=lambda own: -own.gain.share / own.n_levels)[:2]
         self._probe = self._probe.including(best.columns())
-        shown = {own.term[0]: own for own in (plainest, best)}
+        shown = {own.term[0]: own for own in (*plainest, best)}
         return [self._category_note(own.gain, own.term) for own in shown.values()]
 
     def _category_trials(self) -> Iterator[_CategoryTrial]:

@@ -7,13 +7,15 @@ from app.core.formula.tree import quote
 from app.errors import NotReadyError
 from app.services.datasets import get_dataset
 from app.services.workspace import Listing
-from app.web.api import datasets, predictions, runs
+from app.web.api import checks, datasets, names, predictions, runs
 from app.web.dependencies import CurrentWorkspace, Pool
 
 router = APIRouter()
+router.include_router(predictions.router)  # first, since routes are tried in order
 router.include_router(datasets.router, prefix="/api/datasets", tags=["datasets"])
 router.include_router(runs.router, prefix="/api/runs", tags=["runs"])
-router.include_router(predictions.router, prefix="/api/runs", tags=["predictions"])
+router.include_router(checks.router)
+router.include_router(names.router)
 
 
 @router.get("/api/equations", tags=["runs"])

@@ -11,7 +11,7 @@ from app.services.datasets import Dataset, Row
 from app.services.workspace import Listing
 from app.tables.options import ReadOptions
 from app.web.api.receiving import receive_file
-from app.web.dependencies import CurrentWorkspace, FileReaders
+from app.web.dependencies import CurrentWorkspace, HelperPool
 
 router = APIRouter()
 
@@ -27,7 +27,7 @@ async def create_dataset(
     request: Request,
     response: Response,
     workspace: CurrentWorkspace,
-    readers: FileReaders,
+    helpers: HelperPool,
     query: Annotated[UploadQuery, Query()],
 ) -> Dataset:
     """Store a table, sent as the multipart field `file` or as the raw body."""
@@ -38,7 +38,7 @@ async def create_dataset(
         else:
             file_name = await receive_file(request, upload.original)
         name = query.name or file_name or "Untitled table"
-        dataset = await upload.store(readers, name, query.for_reading(), query.hold)
+        dataset = await upload.store(helpers, name, query.for_reading(), query.hold)
     if query.source:
         uploads.release(workspace, query.source)
     response.headers["Location"] = f"/api/datasets/{dataset.id}"

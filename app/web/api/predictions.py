@@ -1,12 +1,19 @@
-"""Routes that use a run's model."""
+"""Routes that use a model: a run's candidate, or one with a name."""
 
 import asyncio
-from collections.abc import Iterator
-from typing import Annotated, BinaryIO
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import StreamingResponse
+from pydantic import Field
 
+from app.core.export.formats import FORMATS, ExportOptions, export
+from app.errors import SpecError
+from app.services.calibration import InversionRequest, invert_values
+from app.services.helpers import Helpers
+from app.services.models import OpenCandidate, open_candidate
+from app.services.names import open_named
 from app.services.predictions import (
     PredictionOptions,
     PredictionRequest,
@@ -15,49 +22,120 @@ from app.services.predictions import (
     predict_upload,
 )
 from app.services.uploads import new_upload
+from app.services.workspace import Workspace
 from app.tables.options import ReadOptions
+from app.web.api.downloads import attachment, csv_download
 from app.web.api.json_route import read_body
 from app.web.api.receiving import is_multipart, receive_file
-from app.web.dependencies import CurrentWorkspace, FileReaders
+from app.web.dependencies import CurrentWorkspace, HelperPool
 
-router = APIRouter()
+router = APIRouter(prefix="/api", tags=["using a model"])
+Opener = Callable[[int | None], OpenCandidate]
+
+
+def _taking(schemas: dict[str, Any]) -> dict[str, Any]:
+    content = {kind: {"schema": schema} for kind, schema in schemas.items()}
+    body = {"requestBody": {"required": True, "content": content}}
+    return {"response_model": Predictions, "openapi_extra": body}
+
 
 FILE_SCHEMA = {"type": "object", "properties": {"file": {"type": "string", "format": "binary"}}}
-BODIES = {
-    "application/json": {"schema": PredictionRequest.model_json_schema()},
-    "multipart/form-data": {"schema": FILE_SCHEMA},
-}
+ROWS_OR_FILE = _taking(
+    {"application/json": PredictionRequest.model_json_schema(), "multipart/form-data": FILE_SCHEMA}
+)
+VALUES = _taking({"application/json": InversionRequest.model_json_schema()})
 
 
 class PredictionQuery(PredictionOptions, ReadOptions):
     """The reading options apply to a file."""
 
 
-@router.post(
-    "/{run_id}/predict",
-    response_model=Predictions,
-    openapi_extra={"requestBody": {"required": True, "content": BODIES}},
-)
+class ExportQuery(ExportOptions):
+    candidate: int | None = Field(None, ge=0)
+
+
+@router.post("/runs/{run_id}/predict", **ROWS_OR_FILE)
 async def predict(
     request: Request,
     workspace: CurrentWorkspace,
-    readers: FileReaders,
+    helpers: HelperPool,
     run_id: str,
     query: Annotated[PredictionQuery, Query()],
-) -> Predictions | Response:
+) -> Response:
     """One prediction for each row, in order. A multipart `file` is answered as CSV."""
+    opener = partial(open_candidate, workspace, run_id)
+    return await _predict(request, workspace, helpers, opener, query)
+
+
+@router.post("/models/{name}/predict", **ROWS_OR_FILE)
+async def predict_by_name(
+    request: Request,
+    workspace: CurrentWorkspace,
+    helpers: HelperPool,
+    name: str,
+    query: Annotated[PredictionQuery, Query()],
+) -> Response:
+    return await _predict(request, workspace, helpers, partial(_named, workspace, name), query)
+
+
+@router.post("/runs/{run_id}/invert", **VALUES)
+async def invert(
+    request: Request,
+    workspace: CurrentWorkspace,
+    run_id: str,
+    query: Annotated[PredictionOptions, Query()],
+) -> Predictions:
+    """The input that gives each value, and where the band crosses that value."""
+    return await _invert(request, partial(open_candidate, workspace, run_id), query)
+
+
+@router.post("/models/{name}/invert", **VALUES)
+async def invert_by_name(
+    request: Request,
+    workspace: CurrentWorkspace,
+    name: str,
+    query: Annotated[PredictionOptions, Query()],
+) -> Predictions:
+    return await _invert(request, partial(_named, workspace, name), query)
+
+
+@router.get("/runs/{run_id}/export", response_class=Response)
+def export_model(
+    workspace: CurrentWorkspace, run_id: str, query: Annotated[ExportQuery, Query()]
+) -> Response:
+    opened, kind = open_candidate(workspace, run_id, query.candidate), FORMATS[query.format]
+    text = export(opened.require_model(), opened.position, query)
+    return Response(text, media_type=kind.media_type, headers=_source_of(opened))
+
+
+def _named(workspace: Workspace, name: str, candidate: int | None) -> OpenCandidate:
+    if candidate is not None:
+        raise SpecError("candidate", "a name stands for one candidate; leave this out")
+    return open_named(workspace, name)
+
+
+def _source_of(opened: OpenCandidate) -> dict[str, str]:
+    return {"Leastwise-Run": opened.run_id, "Leastwise-Candidate": str(opened.index)}
+
+
+async def _predict(
+    request: Request, workspace: Workspace, helpers: Helpers, opener: Opener, query: PredictionQuery
+) -> Response:
     if not is_multipart(request):
-        defaults = query.model_dump(include=set(PredictionOptions.model_fields))
+        defaults = {name: getattr(query, name) for name in PredictionOptions.model_fields}
         body = await read_body(request, PredictionRequest, defaults)
-        return await asyncio.to_thread(predict_rows, workspace, run_id, body)
+
+        def answer() -> str:
+            return predict_rows(opener(body.candidate), body).model_dump_json()
+
+        return Response(await asyncio.to_thread(answer), media_type="application/json")
+    opened = await asyncio.to_thread(opener, query.candidate)
     with new_upload(workspace) as upload:
         await receive_file(request, upload.original)
-        path = await predict_upload(upload, readers, run_id, query, query.for_reading())
-        answer = path.open("rb")  # stays readable once its folder is gone
-    headers = {"Content-Disposition": 'attachment; filename="predictions.csv"'}
-    return StreamingResponse(_chunks(answer), media_type="text/csv", headers=headers)
+        path = await predict_upload(upload, helpers, opened, query, query.for_reading())
+        return csv_download(path, attachment("predictions.csv") | _source_of(opened))
 
 
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        yield from iter(lambda: file.read(1 << 20), b"")
+async def _invert(request: Request, opener: Opener, query: PredictionOptions) -> Predictions:
+    body = await read_body(request, InversionRequest, dict(query))
+    return await asyncio.to_thread(lambda: invert_values(opener(body.candidate), body))

@@ -1,6 +1,7 @@
 """Loss against formula, against one swept setting, and against two."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,12 +24,15 @@ MARKER_SIZES = {"train": 9, "cv": 8, "test": 13}
 
 @dataclass
 class LossCharts:
+    """`titles` name the candidates, where they stand for runs that have names."""
+
     slices: Slices
     measure: Measure
+    titles: Sequence[str | None] = ()
 
     def all(self) -> list[Chart]:
         swept = self.slices.swept
-        charts = [self._by_formula(self.slices.overview)] if self.slices.overview else []
+        charts = [self.by_formula(self.slices.overview)] if self.slices.overview else []
         if len(swept) > 1:
             charts.append(self._heat_map(swept[-1], swept[0]))
         return [*charts, self._by_setting(swept[-1])] if swept else charts
@@ -63,7 +67,7 @@ class LossCharts:
         )
         return theme.finish(plot, title, self._legend(indices), self._caption(indices, losses))
 
-    def _by_formula(self, indices: list[int]) -> Chart:
+    def by_formula(self, indices: list[int], title: str = "Loss by formula") -> Chart:
         losses, rows = self._loss_axis(indices), list(range(len(indices)))
         plot = theme.new_plot(
             self._axis_label(losses),
@@ -103,7 +107,7 @@ class LossCharts:
                 alpha=0.9,
             )
         legend = [key for key in self._legend(indices) if key.shape != "dashed"]
-        return theme.finish(plot, "Loss by formula", legend, self._caption(indices, losses))
+        return theme.finish(plot, title, legend, self._caption(indices, losses))
 
     def _heat_map(self, x_name: str, y_name: str) -> Chart:
         indices, part = self.slices.along(y_name, x_name), self.slices.judge
@@ -186,6 +190,8 @@ class LossCharts:
 
     def _name(self, index: int) -> str:
         candidate = self._at(index)
+        if self.titles and (title := self.titles[index]):
+            return theme.shorten(title, 64)
         name = theme.shorten(candidate.formula, 64)
         if (method := candidate.spec["solver"]["method"]) != "exact":
             name = f"{method}: {name}"

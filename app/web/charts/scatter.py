@@ -26,10 +26,7 @@ def scatter_chart(scatter: Scatter, title: str) -> Chart:
     )
     x = scatter.x * (MILLISECONDS_A_DAY if is_date else 1)
     if scatter.x_levels:
-        places = range(0, len(scatter.x_levels), math.ceil(len(scatter.x_levels) / 10))
-        theme.set_ticks(
-            plot.xaxis, places, [theme.shorten(scatter.x_levels[i], 14) for i in places]
-        )
+        label_levels(plot, scatter.x_levels)
         x = x + np.random.default_rng(0).uniform(-0.18, 0.18, len(x))
     levels = scatter.legend
     palette = dict(zip(levels, LEVEL_COLOURS, strict=False)) if scatter.colour_name else {}
@@ -61,6 +58,11 @@ def scatter_chart(scatter: Scatter, title: str) -> Chart:
         legend.append(Key("Train", INK if palette else PART_COLOURS["train"], "circle"))
         legend.append(Key("Test", INK if palette else PART_COLOURS["test"], "hollow"))
     return theme.finish(plot, title, legend, _caption(scatter))
+
+
+def label_levels(plot: Any, levels: list[str]) -> None:
+    places = range(0, len(levels), math.ceil(len(levels) / 10))
+    theme.set_ticks(plot.xaxis, places, [theme.shorten(levels[i], 14) for i in places])
 
 
 def _drawable(values: Floats) -> Floats:

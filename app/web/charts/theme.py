@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bokeh.embed import json_item
-from bokeh.models import FixedTicker, PlainText
+from bokeh.models import BasicTickFormatter, FixedTicker, PlainText
 from bokeh.plotting import figure
 
 from app.core.verdict import number
@@ -65,6 +65,8 @@ def new_plot(x_label: str, y_label: str, height: int = 340, **options: Any) -> A
             axis_label_text_font_size="13px",
             axis_label_text_font_style="normal",
         )
+        if isinstance(axis.formatter, BasicTickFormatter):
+            axis.formatter.update(power_limit_low=-6, power_limit_high=9, precision="auto")
     # PlainText, or Bokeh would read `$$…$$` in a header as TeX.
     plot.xaxis.axis_label = PlainText(text=shorten(x_label, 60))
     plot.yaxis.axis_label = PlainText(text=shorten(y_label, 40))

@@ -2,8 +2,9 @@
 
 from fastapi import APIRouter
 
-from app.web.pages import dataset, home, run, signin
+from app.web.pages import dataset, home, run, runs, signin
 
-router = APIRouter(include_in_schema=False)
-for page in home, dataset, run, signin:
-    router.include_router(page.router)
+router = APIRouter()
+for page in home, dataset, run, runs, signin:
+    router.include_router(page.router, include_in_schema=False)
+router.include_router(run.report_router)

@@ -1,0 +1,23 @@
+"""Shell commands that repeat what a page did."""
+
+import json
+import shlex
+from typing import Any
+
+from fastapi import Request
+
+from app.core.spec import RunSpec
+
+
+def repeating(request: Request, spec: RunSpec) -> str:
+    """`test` and `cv` are always stated, since their defaults depend on the data."""
+    stated = {*spec.model_dump(exclude_defaults=True), "test", "cv"}
+    return curl(request, "/api/runs", spec.model_dump(include=stated))
+
+
+def curl(request: Request, path: str, body: Any) -> str:
+    """The token is named, and never shown."""
+    address = shlex.quote(f"{str(request.base_url).rstrip('/')}{path}")
+    has_token = request.app.state.workspace.settings.token is not None
+    header = ' -H "Authorization: Bearer $LEASTWISE_TOKEN"' * has_token
+    return f"curl {address}{header} -d {shlex.quote(json.dumps(body, ensure_ascii=False))}"

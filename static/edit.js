@@ -1,0 +1,42 @@
+// Rerun a run with changes, or rename it.
+import { call, onSubmit, startRun, usesName } from "./api.js";
+
+function readSpec(form) {
+  try {
+    return JSON.parse(form.elements.spec.value);
+  } catch (fault) {
+    throw { detail: `The settings are not valid JSON: ${fault.message}` };
+  }
+}
+
+const itemsOf = (spec) => [spec.formula ?? []].flat();
+const textOf = (item) => (item.formula ?? item).replaceAll("\n", " ");
+
+/** A line keeps the settings of the item with its text or, failing that, of the one in its place. */
+function withFormulas(spec, lines) {
+  const unclaimed = itemsOf(spec);
+  const claim = (at) => (at < 0 ? undefined : unclaimed.splice(at, 1, undefined)[0]);
+  const same = lines.map((line) => claim(unclaimed.findIndex((own) => own && textOf(own) === line)));
+  const used = (sweep, texts) => {
+    const kept = Object.entries(sweep ?? {}).filter(([name]) => texts.some((text) => usesName(text, name)));
+    return kept.length ? Object.fromEntries(kept) : null;
+  };
+  const items = lines.map((formula, i) => {
+    const item = same[i] ?? unclaimed[i];
+    if (!item?.formula) return formula;
+    return { ...item, formula, sweep: item.sweep && used(item.sweep, [formula]) };
+  });
+  const formula = items.length === 1 && !items[0].formula ? items[0] : items;
+  return { ...spec, formula, sweep: used(spec.sweep, lines) };
+}
+
+onSubmit("rerun", (form) => {
+  const box = form.elements.formula;
+  const lines = box.value.split("\n").map((line) => line.trim()).filter(Boolean);
+  return startRun(box.value === box.defaultValue ? readSpec(form) : withFormulas(readSpec(form), lines));
+});
+
+onSubmit("rename", async (form) => {
+  await call(form.dataset.address, { method: "PATCH", body: JSON.stringify({ name: form.elements.name.value }) });
+  location.reload();
+});

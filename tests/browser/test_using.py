@@ -1,0 +1,144 @@
+"""From a finding to a refit, a prediction and an export; and other ways to take a model away."""
+
+import io
+import re
+
+import pandas as pd
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from tests.browser.charts import drawn_series, drawn_titles
+from tests.fitting import CASES, mixed_table
+
+HOSTILE = "</script><img src=x onerror=alert(1)>$$x$$"
+
+
+@pytest.fixture(scope="module")
+def mixed(server):
+    return server.upload(mixed_table().to_dict("list"))
+
+
+def downloaded(page, action):
+    with page.expect_download() as download:
+        action()
+    return download.value.path()
+
+
+def test_finding_refit_predict_export(page, server, mixed):
+    first = server.run(mixed, "y ~ x + z")
+    page.goto(f"/runs/{first['id']}")
+    expect(page.locator("[data-code=hidden_category]")).to_contain_text("g explains")
+    page.get_by_role("button", name="Add g*x").click()
+    expect(page.locator("h1")).to_contain_text("y ~ x + z + g + g:x should hold up best")
+    run = {"id": page.url.rpartition("/")[2]}
+
+    page.get_by_role("link", name="Use", exact=True).click()
+    form, row = page.locator("#predict"), {"x": 4, "z": 20, "g": "b"}
+    form.get_by_role("button", name="Predict", exact=True).click()
+    expect(form.get_by_role("status")).to_contain_text("x is missing")
+    form.locator("[data-input=x]").fill("4")
+    form.locator("[data-input=z]").fill("20")
+    form.locator("[data-input=g]").select_option("b")
+    form.get_by_role("button", name="Predict", exact=True).click()
+    (wanted,) = server.predict(run, row)
+    expect(form.get_by_role("status")).to_have_text(
+        "{value:.4g}95% interval: {lower:.4g} to {upper:.4g}".format(**wanted)
+    )
+    file = {"name": "new.csv", "mimeType": "text/csv", "buffer": b"g,z,x\nb,20,4\n"}
+    answer = downloaded(page, lambda: page.locator("#predict-file").set_input_files(file))
+    assert pd.read_csv(answer).prediction_value[0] == pytest.approx(wanted["value"])
+
+    expect(page.locator("#exported")).to_contain_text("=IF(ISNUMBER(A2)")
+    page.get_by_label("Cell of x").fill("Q9")
+    expect(page.locator("#exported")).to_contain_text("=IF(ISNUMBER(Q9)")
+    page.get_by_label("Python").check()
+    expect(page.locator("#exported")).to_contain_text("def predict")
+    module = {}
+    exec(downloaded(page, page.locator("#export-file").click).read_text(), module)
+    assert module["predict"](row) == pytest.approx(wanted["value"])
+
+    page.locator("#serve").get_by_label("Name").fill("growth")
+    page.get_by_role("button", name="Point the name here").click()
+    expect(page.locator("#serve pre")).to_contain_text("/api/models/growth/predict")
+    assert server.get("/api/models/growth")["run"] == run["id"]
+
+
+def test_hovering_names_the_row_and_charts_save_as_images(page, server, mixed):
+    page.goto(f"/runs/{server.run(mixed, 'y ~ g*x')['id']}?tab=check")
+    titles = drawn_titles(page)
+    assert {"Q–Q plot", "Effect of g", "Residuals against x", "Learning curve"} <= set(titles)
+    chart = titles.index("Residuals against fitted values")
+    (points,) = drawn_series(page, "Scatter", chart)
+    top = points["y"].index(max(points["y"]))
+    box = page.locator(".chart").nth(chart)
+    place = box.evaluate(
+        """(box, [x, y]) => {
+            const { frame } = [...Bokeh.index].find((view) => box.contains(view.el));
+            return { x: frame.x_scale.compute(x), y: frame.y_scale.compute(y) };
+        }""",
+        [points["x"][top], points["y"][top]],
+    )
+    box.hover(position=place)
+    expect(page.locator(".bk-tooltip-row-value").first).to_have_text(f"{points['row'][top]:.0f}")
+    saved = downloaded(page, page.get_by_label("Save Q–Q plot as an image").click)
+    picture = Image.open(io.BytesIO(saved.read_bytes())).convert("RGB")
+    assert sum(n for n, (r, _, b) in picture.getcolors(1 << 20) if b > r + 80) > 500  # the points
+
+
+def test_reading_unknowns_off_a_curve(page, server):
+    formula = "od = lo + (hi - lo)*conc^h/(c^h + conc^h)"
+    run = server.run(server.upload(CASES / "4pl-inverse/data.csv"), formula)
+    page.goto(f"/runs/{run['id']}?tab=use")
+    page.get_by_label("Measured od").fill("1.2\n2.6")
+    page.get_by_role("button", name="Read off").click()
+    rows = page.locator("#invert tbody tr")
+    expect(rows.first.locator("td")).to_have_text(["1.2", "11.37", "10.66 to 12.13", ""])
+    expect(rows.last).to_contain_text("above the curve")
+    expect(page.get_by_role("region", name="Recovery").locator("tbody tr")).to_have_count(14)
+
+
+def test_edit_rename_find_and_compare(page, server, mixed):
+    run = server.run(mixed, "y ~ poly(x, d)", sweep={"d": [1, 2]}, cv={"kind": "loo"})
+    page.goto(f"/runs/{run['id']}?tab=edit")
+    page.get_by_label("Name of this run").fill("quince one")
+    page.get_by_role("button", name="Save the name").click()
+    expect(page).to_have_title(re.compile("quince one"))
+    page.get_by_label("Formula").fill("y ~ q")
+    page.get_by_role("button", name="Rerun").click()
+    expect(page.locator("#rerun .problem")).to_contain_text("no column q")
+    page.get_by_label("Formula").fill("y ~ g*x")
+    page.get_by_role("button", name="Rerun").click()
+    expect(page.locator(".intro")).to_contain_text(
+        "y ~ g*x · 96 training rows · 24 test rows · leave"
+    )
+
+    other = server.run(mixed, "y ~ z")
+    server.json("PATCH", f"/api/runs/{other['id']}", json={"name": "quince two"})
+    page.get_by_role("link", name="Runs", exact=True).click()
+    page.get_by_label("Search runs").fill("Quince")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("checkbox")).to_have_count(2)
+    for box in page.get_by_role("checkbox").all():
+        box.check()
+    page.get_by_role("button", name="Compare").click()
+    assert drawn_series(page, "Text")[0]["text"] == ["quince two", "quince one"]
+    expect(page.locator(".findings")).to_contain_text("different folds")
+    page.get_by_role("button", name="Rerun them together").click()
+    expect(page.locator("#candidates tbody tr")).to_have_count(2)
+
+
+def test_the_report_opens_with_no_server(browser, server, tmp_path):
+    data = mixed_table().rename(columns={"x": HOSTILE}).replace({"g": {"a": HOSTILE}})
+    run = server.run(server.upload(data.to_dict("list"), name=HOSTILE), f"y ~ g + `{HOSTILE}`")
+    (path := tmp_path / "report.html").write_bytes(
+        server.http.get(f"/api/runs/{run['id']}/report").content
+    )
+    page, faults = browser.new_context(offline=True).new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or faults.append(r.url))
+    page.goto(path.as_uri())
+    assert {"Fitted curve", f"Effect of {HOSTILE}", "Learning curve"} <= set(drawn_titles(page))
+    assert (faults, page.locator("img").count()) == ([], 0)
+    page.context.close()
