@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
@@ -23,7 +24,7 @@ def races(server: Server, rng: np.random.Generator) -> Iterator[Race]:
     for n, p in (1_000, 1), (1_000, 20):
         yield from Fitted(server, rng, n, p).one_row()
     large = Fitted(server, rng, 1_000_000, 20)
-    yield large.diagnostics()
+    yield from large.diagnostics()
     with tempfile.TemporaryDirectory() as folder:
         yield large.whole_file(Path(folder), rng)
 
@@ -34,7 +35,10 @@ class Fitted:
         self.server, self.shape, self.names = server, made.shape, [f"x{j}" for j in range(p)]
         self.table = pd.DataFrame(made.x, columns=self.names).assign(y=made.y)
         self.peer = smf.ols(f"y ~ {' + '.join(self.names)}", self.table).fit()
-        self.path = f"/api/runs/{server.run(made.dataset, 'y ~ .')['id']}"
+        self.dataset, self.path = (
+            made.dataset,
+            f"/api/runs/{server.run(made.dataset, 'y ~ .')['id']}",
+        )
 
     def one_row(self) -> Iterator[Race]:
         """With the standard library's client, whose own time is least."""
@@ -59,10 +63,17 @@ class Fitted:
                 work, name, target, ask, lambda p=peer: p().summary_frame(), agree, calls=200
             )
 
-    def diagnostics(self) -> Race:
-        def peer():
-            influence = self.peer.get_influence()
-            return influence.hat_matrix_diag, influence.cooks_distance[0]
+    def diagnostics(self) -> Iterator[Race]:
+        """The peer's fit keeps a pseudo-inverse the size of the data, which is most of leverage."""
+
+        def influence(fit):
+            found = fit.get_influence()
+            return found.hat_matrix_diag, found.cooks_distance[0]
+
+        def fit_and_diagnose():
+            return self.server.get(
+                f"/api/runs/{self.server.run(self.dataset, 'y ~ .')['id']}/diagnostics"
+            )
 
         def agree(ours, peer):
             points, rows = ours["points"], np.array(ours["points"]["row"]) - 1
@@ -71,12 +82,21 @@ class Fitted:
             )
             assert peer[1].argmax() in rows
 
-        return Race(
-            f"all diagnostics, {self.shape}",
-            "leverage and Cook's distance",
+        arrays = self.peer.model.endog, self.peer.model.exog
+        yield Race(
+            f"fit with default validation, then all diagnostics, {self.shape}",
+            "`OLS`, then leverage and Cook's distance",
             2,
+            fit_and_diagnose,
+            lambda: influence(sm.OLS(*arrays).fit()),
+            agree,
+        )
+        yield Race(
+            f"all diagnostics of a finished fit, {self.shape}",
+            "leverage and Cook's distance alone",
+            None,
             lambda: self.server.get(f"{self.path}/diagnostics"),
-            peer,
+            lambda: influence(self.peer),
             agree,
         )
 

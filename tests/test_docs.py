@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from app.core.checks.findings import CODES
 from app.core.spec import RunSpec
 from app.settings import Settings
 from app.tables.options import ReadOptions
@@ -21,6 +22,12 @@ def doc(name):
 def test_every_setting_is_documented():
     documented = set(re.findall(r"^\| `LEASTWISE_(\w+)`", doc("operations"), re.MULTILINE))
     assert documented == {name.upper() for name in Settings.model_fields}
+
+
+def test_every_finding_is_documented():
+    assert re.findall(r"^\| `(\w+)` \|", doc("checking").split("\n## ")[1], re.MULTILINE) == [
+        *CODES
+    ]
 
 
 def test_every_reading_option_is_documented():
@@ -47,7 +54,8 @@ def test_formula_examples_give_the_names_listed(row):
 
 def test_the_api_examples_work(server):
     spec, rows = (
-        json.loads(text) for text in re.findall(r"```json(.+?)```", doc("api"), re.DOTALL)[:2]
+        json.loads(re.search(r"```json(.+?)```", doc(name), re.DOTALL)[1])
+        for name in ("api", "using")
     )
     spec["dataset"] = server.upload(mixed_table().to_dict("list"))["id"]
     run = server.json("POST", "/api/runs", 201, json=spec)

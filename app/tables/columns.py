@@ -31,9 +31,10 @@ class ColumnReader:
         markers = pl.Series(self._markers, dtype=pl.String)
         self._marker_values = read_numbers(markers).under(options.decimal or ".")
 
-    def read(self, position: int) -> tuple[Column, Mask]:
-        """The column, and which of its rows held stray text."""
-        name, cells = self._grid.names[position], self._grid.column(position)
+    def read(self, position: int, numbers: pl.Series | None = None) -> tuple[Column, Mask]:
+        """The column, and which of its rows held stray text. Its `numbers` may be known already."""
+        name = self._grid.names[position]
+        cells = self._grid.column(position) if numbers is None else numbers
         verbatim = name in self._options.verbatim
         as_text = verbatim or name in self._options.category
         if cells.dtype != pl.String and not as_text:

@@ -47,6 +47,14 @@ class Grid:
         cells = pl.concat([self._load(piece) for piece in self.pieces[position]], rechunk=False)
         return cells if self.kept is None else cells.filter(self.kept)
 
+    def plain_numbers(self, position: int) -> pl.Series | None:
+        """For a column that was kept as text: its values, if that text has only one reading."""
+        cells = self.column(position)
+        if cells.dtype != pl.String:
+            return cells
+        values = cells.cast(pl.Float64, strict=False)
+        return values if _plain_type(cells, values) else None
+
     def batches(self) -> Iterator[pl.DataFrame]:
         """All columns, a few rows at a time."""
         start = 0

@@ -76,7 +76,10 @@ def _model_columns(
         untyped = ReadOptions(
             **options.model_dump(exclude={"category", "number", "date", "verbatim"}) | as_type
         )
-        column, stray = ColumnReader(grid, untyped, Receipt()).read(place)
+        numbers = (
+            grid.plain_numbers(place) if own.type == "number" and not options.decimal else None
+        )
+        column, stray = ColumnReader(grid, untyped, Receipt()).read(place, numbers)
         if own.type == "category":
             matched = match_levels(column.levels, own, model)
             levels = category_column(own.name, [*matched.values(), None])

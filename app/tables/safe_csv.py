@@ -18,6 +18,9 @@ def write_csv(frame: pl.DataFrame, file: BinaryIO, with_header: bool = True) -> 
 
 
 def _defused(cells: pl.Series) -> pl.Series:
+    numbers = cells.cast(pl.Float64, strict=False)  # far quicker than the patterns
+    if numbers.is_finite().sum() == cells.count():
+        return cells
     risky = cells.str.contains(FORMULA_OPENING).arg_true()
     risky = risky.filter(~cells.gather(risky).str.contains(SIGNED_NUMBER))
     return cells.clone().scatter(risky, "'" + cells.gather(risky)) if len(risky) else cells

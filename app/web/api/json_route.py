@@ -27,10 +27,22 @@ class JsonRequest(Request):
 async def read_body(request: Request, model: type[Body], defaults: dict[str, Any]) -> Body:
     """For a route that also takes other bodies, and so cannot declare this one."""
     given = await JsonRequest(request.scope, request.receive).json()
+    return _validated(model, defaults | given if isinstance(given, dict) else given, "body")
+
+
+def read_query(request: Request, model: type[Body]) -> Body:
+    """FastAPI's own reading of a large query model would take longer than a prediction."""
+    query = request.query_params
+    lists = {name for name in query if isinstance(getattr(model(), name, None), list)}
+    given = {name: query.getlist(name) if name in lists else query[name] for name in query}
+    return _validated(model, given, "query")
+
+
+def _validated(model: type[Body], given: Any, place: str) -> Body:
     try:
-        return model.model_validate(defaults | given if isinstance(given, dict) else given)
+        return model.model_validate(given)
     except ValidationError as fault:
-        errors = [error | {"loc": ("body", *error["loc"])} for error in fault.errors()]
+        errors = [error | {"loc": (place, *error["loc"])} for error in fault.errors()]
         raise RequestValidationError(errors) from None
 
 

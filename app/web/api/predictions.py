@@ -6,7 +6,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from app.core.export.formats import FORMATS, ExportOptions, export
 from app.errors import SpecError
@@ -25,25 +25,12 @@ from app.services.uploads import new_upload
 from app.services.workspace import Workspace
 from app.tables.options import ReadOptions
 from app.web.api.downloads import attachment, csv_download
-from app.web.api.json_route import read_body
+from app.web.api.json_route import read_body, read_query
 from app.web.api.receiving import is_multipart, receive_file
 from app.web.dependencies import CurrentWorkspace, HelperPool
 
 router = APIRouter(prefix="/api", tags=["using a model"])
 Opener = Callable[[int | None], OpenCandidate]
-
-
-def _taking(schemas: dict[str, Any]) -> dict[str, Any]:
-    content = {kind: {"schema": schema} for kind, schema in schemas.items()}
-    body = {"requestBody": {"required": True, "content": content}}
-    return {"response_model": Predictions, "openapi_extra": body}
-
-
-FILE_SCHEMA = {"type": "object", "properties": {"file": {"type": "string", "format": "binary"}}}
-ROWS_OR_FILE = _taking(
-    {"application/json": PredictionRequest.model_json_schema(), "multipart/form-data": FILE_SCHEMA}
-)
-VALUES = _taking({"application/json": InversionRequest.model_json_schema()})
 
 
 class PredictionQuery(PredictionOptions, ReadOptions):
@@ -54,49 +41,50 @@ class ExportQuery(ExportOptions):
     candidate: int | None = Field(None, ge=0)
 
 
+def _taking(query: type[BaseModel], schemas: dict[str, Any]) -> dict[str, Any]:
+    """Describes a route that reads its own query and body."""
+    fields = query.model_json_schema()["properties"].items()
+    content = {kind: {"schema": schema} for kind, schema in schemas.items()}
+    described = {
+        "parameters": [{"name": name, "in": "query", "schema": own} for name, own in fields],
+        "requestBody": {"required": True, "content": content},
+    }
+    return {"response_model": Predictions, "openapi_extra": described}
+
+
+FILE_SCHEMA = {"type": "object", "properties": {"file": {"type": "string", "format": "binary"}}}
+ROWS_OR_FILE = _taking(
+    PredictionQuery,
+    {"application/json": PredictionRequest.model_json_schema(), "multipart/form-data": FILE_SCHEMA},
+)
+VALUES = _taking(PredictionOptions, {"application/json": InversionRequest.model_json_schema()})
+
+
 @router.post("/runs/{run_id}/predict", **ROWS_OR_FILE)
 async def predict(
-    request: Request,
-    workspace: CurrentWorkspace,
-    helpers: HelperPool,
-    run_id: str,
-    query: Annotated[PredictionQuery, Query()],
+    request: Request, workspace: CurrentWorkspace, helpers: HelperPool, run_id: str
 ) -> Response:
     """One prediction for each row, in order. A multipart `file` is answered as CSV."""
     opener = partial(open_candidate, workspace, run_id)
-    return await _predict(request, workspace, helpers, opener, query)
+    return await _predict(request, workspace, helpers, opener)
 
 
 @router.post("/models/{name}/predict", **ROWS_OR_FILE)
 async def predict_by_name(
-    request: Request,
-    workspace: CurrentWorkspace,
-    helpers: HelperPool,
-    name: str,
-    query: Annotated[PredictionQuery, Query()],
+    request: Request, workspace: CurrentWorkspace, helpers: HelperPool, name: str
 ) -> Response:
-    return await _predict(request, workspace, helpers, partial(_named, workspace, name), query)
+    return await _predict(request, workspace, helpers, partial(_named, workspace, name))
 
 
 @router.post("/runs/{run_id}/invert", **VALUES)
-async def invert(
-    request: Request,
-    workspace: CurrentWorkspace,
-    run_id: str,
-    query: Annotated[PredictionOptions, Query()],
-) -> Predictions:
+async def invert(request: Request, workspace: CurrentWorkspace, run_id: str) -> Predictions:
     """The input that gives each value, and where the band crosses that value."""
-    return await _invert(request, partial(open_candidate, workspace, run_id), query)
+    return await _invert(request, partial(open_candidate, workspace, run_id))
 
 
 @router.post("/models/{name}/invert", **VALUES)
-async def invert_by_name(
-    request: Request,
-    workspace: CurrentWorkspace,
-    name: str,
-    query: Annotated[PredictionOptions, Query()],
-) -> Predictions:
-    return await _invert(request, partial(_named, workspace, name), query)
+async def invert_by_name(request: Request, workspace: CurrentWorkspace, name: str) -> Predictions:
+    return await _invert(request, partial(_named, workspace, name))
 
 
 @router.get("/runs/{run_id}/export", response_class=Response)
@@ -119,8 +107,9 @@ def _source_of(opened: OpenCandidate) -> dict[str, str]:
 
 
 async def _predict(
-    request: Request, workspace: Workspace, helpers: Helpers, opener: Opener, query: PredictionQuery
+    request: Request, workspace: Workspace, helpers: Helpers, opener: Opener
 ) -> Response:
+    query = read_query(request, PredictionQuery)
     if not is_multipart(request):
         defaults = {name: getattr(query, name) for name in PredictionOptions.model_fields}
         body = await read_body(request, PredictionRequest, defaults)
@@ -136,6 +125,7 @@ async def _predict(
         return csv_download(path, attachment("predictions.csv") | _source_of(opened))
 
 
-async def _invert(request: Request, opener: Opener, query: PredictionOptions) -> Predictions:
+async def _invert(request: Request, opener: Opener) -> Predictions:
+    query = read_query(request, PredictionOptions)
     body = await read_body(request, InversionRequest, dict(query))
     return await asyncio.to_thread(lambda: invert_values(opener(body.candidate), body))
