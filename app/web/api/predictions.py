@@ -31,6 +31,7 @@ from app.web.dependencies import CurrentWorkspace, HelperPool
 
 router = APIRouter(prefix="/api", tags=["using a model"])
 Opener = Callable[[int | None], OpenCandidate]
+FEW_ROWS = 8  # are predicted in less time than it takes to hand them to a thread
 
 
 class PredictionQuery(PredictionOptions, ReadOptions):
@@ -117,7 +118,8 @@ async def _predict(
         def answer() -> str:
             return predict_rows(opener(body.candidate), body).model_dump_json()
 
-        return Response(await asyncio.to_thread(answer), media_type="application/json")
+        text = answer() if len(body.rows) <= FEW_ROWS else await asyncio.to_thread(answer)
+        return Response(text, media_type="application/json")
     opened = await asyncio.to_thread(opener, query.candidate)
     with new_upload(workspace) as upload:
         await receive_file(request, upload.original)
