@@ -174,3 +174,18 @@ def test_error_bars_that_do_not_match_the_scatter():
     run = fit("known-sigma", "y ~ x", weights={"value": "sd", "kind": "sd"})
     assert run.statistics().reduced_chi2 == pytest.approx(7.730062400336856)
     assert run.refit("error_bars").values("se") == pytest.approx([0.562311573778, 0.17890929602])
+
+
+@pytest.mark.parametrize("formula", ["y ~ 0 + x", "y ~ x^3", "y = a*x"])
+def test_a_category_gets_no_credit_for_a_term_that_the_model_lacks(rng, formula):
+    x, junk = rng.uniform(1, 10, 120), rng.choice(list("abc"), 120)
+    run = Fitted({"x": x, "junk": junk, "y": 20 + 3 * x + rng.normal(size=120)}, formula)
+    assert "hidden_category" not in run.findings()
+
+
+@pytest.mark.parametrize("levels", ["a", "ab"])
+def test_blanks_are_no_level_since_a_refit_would_drop_them(rng, levels):
+    x, is_blank = rng.uniform(1, 10, 120), np.arange(120) % 4 == 0
+    flag = np.where(is_blank, "", rng.choice(list(levels), 120))
+    run = Fitted({"x": x, "flag": flag, "y": x + 5 * is_blank + rng.normal(size=120)}, "y ~ x")
+    assert run.findings() == {}

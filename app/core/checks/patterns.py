@@ -166,15 +166,20 @@ class Patterns:
         leading = sorted(self._numbers, key=self._likeness, reverse=True)[:MOST_SLOPES]
         for name in self._categories():
             codes = self.block.table.columns[name].read(self.block.rows)
-            if not 2 <= (count := len(np.unique(codes))) <= min(MOST_LEVELS, self.block.size / 3):
+            count, is_blank = len(np.unique(codes[codes >= 0])), codes < 0
+            # A refit drops the rows that are blank here, so they must be the minority.
+            if not 2 <= count <= min(MOST_LEVELS, self.block.size / 3) or is_blank.mean() > 0.5:
                 continue
             for text in [None, *leading]:
                 term = (
                     Factor("category", quote(name)),
                     *([Factor("number", text)] if text else []),
                 )
-                columns = partial(_by_level, codes, self._numbers[text] if text else None)
-                yield _CategoryTrial(self._probe.gain(columns()), term, count, columns)
+                along = self._numbers[text] if text else None
+                columns = partial(_by_level, codes, along)
+                # Only differences between levels count: not a line that all share, nor blanks.
+                probe = self._probe.including(_by_level(is_blank.astype(float), along))
+                yield _CategoryTrial(probe.gain(columns()), term, count, columns)
 
     def _category_note(self, gain: Gain, term: Term) -> Note:
         name, family = term[0].text, self.subject.family
