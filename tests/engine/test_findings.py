@@ -189,3 +189,16 @@ def test_blanks_are_no_level_since_a_refit_would_drop_them(rng, levels):
     flag = np.where(is_blank, "", rng.choice(list(levels), 120))
     run = Fitted({"x": x, "flag": flag, "y": x + 5 * is_blank + rng.normal(size=120)}, "y ~ x")
     assert run.findings() == {}
+
+
+def test_no_weight_or_log_is_offered_that_would_hardly_vary(rng):
+    year = rng.uniform(2000, 2020, 300)
+    run = Fitted({"year": year, "y": year + (year - 1999) * rng.normal(size=300)}, "y ~ year")
+    assert run.findings()["uneven_spread"].refit.label == "Use robust errors"
+
+
+def test_a_slowly_growing_spread_is_not_overcorrected(rng):
+    x = np.geomspace(0.01, 100, 400)
+    run = Fitted({"x": x, "y": x + x**0.25 * rng.normal(size=400)}, "y ~ x")
+    assert run.findings()["uneven_spread"].refit.label == "Weight by 1/sqrt(x)"
+    assert run.refit("uneven_spread").findings() == {}

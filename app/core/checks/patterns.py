@@ -239,17 +239,24 @@ class Patterns:
             f"where {subject} is {'high' if rho > 0 else 'low'} as at the other end, "
             "so prediction intervals are too narrow there."
         )
-        return Note(code="uneven_spread", message=message, refit=self._evened(text, rho, sizes))
+        refit = self._evened(text, rho, sizes, times)
+        return Note(code="uneven_spread", message=message, refit=refit)
 
-    def _evened(self, text: str, rho: float, sizes: Floats) -> Refit | None:
+    def _evened(self, text: str, rho: float, sizes: Floats, times: float) -> Refit | None:
         subject, target = self.subject, self.subject.family.target
         along = self._numbers.get(text, self._fitted)
-        if rho > 0 and len(self._numbers) == 1 and along.min() > 0 and not subject.model.weights:
+        if (
+            rho > 0
+            and len(self._numbers) == 1
+            and _spans(along, times)
+            and not subject.model.weights
+        ):
             slope = np.polyfit(np.log(along), np.log(np.maximum(sizes, 1e-9 * sizes.max())), 1)[0]
-            rule = f"1/{write_factor(Factor('number', text, 1 + (slope > 0.65)), self.block.table)}"
+            power = write_factor(Factor("number", text, 1 + (slope > 0.65)), self.block.table)
+            rule = f"1/{power}" if slope > 0.35 else f"1/sqrt({text})"
             return self._refits.changing(f"Weight by {rule}", weights={"value": rule})
         rises = rho * (self._ranks[text] @ self._ranks[""]) > 0
-        if rises and not target.steps and self.block.values(target.text).min() > 0:
+        if rises and not target.steps and _spans(self.block.values(target.text), times):
             logged = f"log({target.text})"
             if refit := self._refits.beside(f"Try {logged}", self._terms, logged):
                 return refit
@@ -260,6 +267,12 @@ class Patterns:
 
 def _is_found(gain: Gain, tried: int) -> bool:
     return gain.p < ALPHA / tried and gain.share >= LEAST_SHARE
+
+
+def _spans(values: Floats, times: float) -> bool:
+    """Could errors that grow with `values` differ so many times? Not along years, or kelvins."""
+    low, _, high = np.array_split(np.sort(values), 3)
+    return bool(low[0] > 0 and (high.mean() / low.mean()) ** 2 > times)
 
 
 def _percent(gain: Gain) -> str:
