@@ -202,3 +202,13 @@ def test_a_slowly_growing_spread_is_not_overcorrected(rng):
     run = Fitted({"x": x, "y": x + x**0.25 * rng.normal(size=400)}, "y ~ x")
     assert run.findings()["uneven_spread"].refit.label == "Weight by 1/sqrt(x)"
     assert run.refit("uneven_spread").findings() == {}
+
+
+@pytest.mark.parametrize("sd", [0.1, 30])
+def test_the_size_of_the_error_bars_does_not_decide_what_is_influential(rng, sd):
+    table = {"x": np.linspace(1, 10, 40), "sd": np.full(40, sd), "y": rng.normal(size=40)}
+    weights = {"value": "sd", "kind": "sd"}
+    assert list(Fitted(table, "y ~ x", weights=weights).findings()) == ["error_bars"]
+    table["y"][2] += 15
+    found = Fitted(table, "y ~ x", weights=weights).findings()
+    assert found["influential_rows"].refit.spec["exclude_rows"] == [3]

@@ -138,12 +138,15 @@ def _influential(subject: Subject, rows: Integers) -> tuple[Integers, Note | Non
     size = model.final.df[subject.position]
     if (df := model.n - size - 1) < 3:
         return NO_ROWS, None
-    squares = np.minimum(measures.standardised**2, df + 1 - 1e-9)
+    # Against the scatter itself: error bars of the wrong size would make every row an outlier.
+    scatter = fit_statistics(model, subject.position).reduced_chi2 or 1.0
+    squares = np.minimum(measures.standardised**2 / scatter, df + 1 - 1e-9)
     studentised = np.sqrt(squares * df / (df + 1 - squares))
     is_outlier = studentised > -special.stdtrit(df, ALPHA / model.n / 2)
     is_remote = measures.leverage > max(0.6, 6 * size / model.n)
     distance = measures.cooks_distance
-    found = np.flatnonzero((is_outlier & (distance > 0.2)) | (is_remote & (distance > 1)))
+    pull = distance / scatter
+    found = np.flatnonzero((is_outlier & (pull > 0.2)) | (is_remote & (pull > 1)))
     if not len(found):
         return NO_ROWS, None
     numbers = np.sort(rows[found[np.argsort(-distance[found])[:MOST_NAMED_ROWS]]]) + 1
