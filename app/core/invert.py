@@ -8,7 +8,7 @@ import numpy as np
 from app.core.arrays import Floats, Integers
 from app.core.crossings import crossings, grid_about, monotone_runs, roots_between
 from app.core.model import AnyModel, Input
-from app.core.predict import Predicted, Reasons, band, curve
+from app.core.predict import Predicted, Reasons, band, curve, extrapolations
 from app.core.sample import Block
 from app.core.table import Column, ColumnSummary, Table
 from app.core.uncertainty import Interval
@@ -132,8 +132,13 @@ class Inverter:
             "The band holds this value all the way up, so it has no upper limit.": no_upper,
         }
         below, above = found.value < self._low - self._slack, found.value > self._high + self._slack
-        for rows, side in (below, "below"), (above, "above"):
-            message = f"`{self.unknown.name}` is {side} the range that was fitted."
+        # Clipped, so that only the given inputs and their combination with this one are judged.
+        x = found.value.clip(self._low, self._high)
+        for rows, message in (
+            (below, f"`{self.unknown.name}` is below the range that was fitted."),
+            (above, f"`{self.unknown.name}` is above the range that was fitted."),
+            *extrapolations(self.model, Block(self._table(x), slice(None), len(x))),
+        ):
             for remark, own in remarks.items() if with_intervals else []:
                 found.reasons.give(rows & own, "extrapolation", f"{message} {remark}")
             found.reasons.give(rows, "extrapolation", message)

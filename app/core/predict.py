@@ -103,7 +103,7 @@ def predict(
 
     # A band that crosses a pole of the back-transform does not hold its own centre.
     bounded = (lower <= values) & (values <= upper) & np.isfinite(upper - lower)
-    for outside, message in _outside(model, block):
+    for outside, message in extrapolations(model, block):
         reasons.give(outside & bounded, "extrapolation", message)
         reasons.give(outside, "extrapolation", f"{message} {without_interval}")
     reasons.give(~bounded, "ok", without_interval)
@@ -147,7 +147,8 @@ def _with_response(model: AnyModel, table: Table, fitted: Floats) -> Table:
     return Table(table.n_rows, table.columns | {name: Column(given.summary, values)})
 
 
-def _outside(model: AnyModel, block: Block) -> Iterator[tuple[Mask, str]]:
+def extrapolations(model: AnyModel, block: Block) -> Iterator[tuple[Mask, str]]:
+    """The rows that lie outside what was fitted, for each way of doing so."""
     for own in model.inputs:
         if own.low is not None and own.high is not None:
             column = block.table.columns[own.name].read()

@@ -95,3 +95,17 @@ def test_intervals_cover_the_true_input(replicates):
         found = run.invert(readings, replicates=replicates)
         hits += [own.lower <= t <= own.upper for own, t in zip(found, true, strict=True)]
     assert 0.93 <= np.mean(hits) <= 0.97
+
+
+def test_a_solution_is_an_extrapolation_wherever_its_prediction_is():
+    rng, x = np.random.default_rng(0), np.linspace(0, 10, 60)
+    z = x + rng.normal(0, 0.3, 60)
+    run = fit({"x": x, "z": z, "y": 2 * x + z + rng.normal(0, 0.1, 60)}, "y ~ x + z")
+    for row, status, remark in [
+        ({"x": 5, "z": 5}, "ok", ""),
+        ({"x": 5, "z": 40}, "extrapolation", "`z` is outside"),
+        ({"x": 1, "z": 9}, "extrapolation", "together they are far"),
+    ]:
+        (found,) = run.invert(run.predicted([row]), {"z": row["z"]})
+        assert (found.value, found.status) == (pytest.approx(row["x"]), status)
+        assert remark in (found.message or "")
