@@ -34,6 +34,7 @@ MODELS = [
     ("y ~ g*x*h + poly(z, 2)", LASSO),
     ("y ~ x + z + I(x + z) + g", {}),
     (f"y ~ `{ODD_NAME}`*odd + class + value", {}),
+    ("y ~ x*flag + I(other == 'True')", {}),
     ("y = a[g]*x^b/(c^b + x^b) + d*e^(-z/10)", {}),
     ("y = a + b*exp(-(x - m)^2*200)", {"start": {"a": 20, "b": 5, "m": 5}}),
     ("y ~ x + z", {"solver": {"method": "guess", "at": {"x": -2, "z": 0.5}}}),
@@ -46,6 +47,7 @@ def table(n, seed):
     data["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 9000, n), "h")
     data[ODD_NAME], data["odd"] = rng.normal(size=n), rng.choice(ODD_LEVELS, n)
     data["class"], data["value"] = rng.normal(size=(2, n))
+    data["flag"], data["other"] = rng.random((2, n)) < 0.5  # stored as the texts True and False
     return data
 
 
@@ -93,7 +95,7 @@ print(json.dumps([attempt(row) for row in json.load(sys.stdin)]))
 
 
 def query(connection, rows, expression, marker):
-    kinds = {str: "TEXT", int: "INTEGER", float: "DOUBLE PRECISION"}
+    kinds = {str: "TEXT", bool: "BOOLEAN", int: "INTEGER", float: "DOUBLE PRECISION"}
     columns = (
         f'"{name.replace(chr(34), chr(34) * 2)}" {"TIMESTAMP" if name == "day" else kinds[type(v)]}'
         for name, v in rows[4].items()
@@ -171,6 +173,7 @@ def test_json(runs, rows, index):
         if any(row[own["name"]] is None for own in document["inputs"]):
             return None
         row = row | {"day": row["day"] and pd.Timestamp(row["day"]).timestamp() / 86400}
+        row |= {name: str(row[name]) for name in ("flag", "other")}
         known = all(value(own["of"], row) in own["known"] for own in document["levels"])
         holds = known and all(value(own, row) for own in document["conditions"])
         return value(document["tree"], row) if holds else None

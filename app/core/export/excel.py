@@ -72,8 +72,10 @@ class Excel(Language):
         return formula
 
     def column(self, own: Input) -> Code:
-        cell = self._cells[own.name]
-        return Code(f"({cell}-{SERIAL_OF_1970})" if own.type == "date" else cell)
+        cell = text = self._cells[own.name]
+        for truth, label in self.recipe.truths(own).items():
+            text = f"IF({cell}={truth.upper()}(),{self.text(label)},{text})"
+        return Code(f"({cell}-{SERIAL_OF_1970})" if own.type == "date" else text)
 
     def number(self, value: float) -> str:
         return repr(value).removesuffix(".0").upper()

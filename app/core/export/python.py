@@ -78,6 +78,9 @@ class Python(Language):
             f"{self._variables[name]} = {readers[own.type]}(row, {name!r})"
             for name, own in self.inputs.items()
         ]
+        for name, variable in self._variables.items():
+            if truths := self.recipe.truths(self.inputs[name]):
+                lines.append(f"{variable} = {truths!r}.get({variable}.lower(), {variable})")
         for node, known in self.recipe.known_levels:
             subject = self.write(node).text
             message = f'"the model has no level " + repr({subject})'

@@ -11,8 +11,8 @@ import numpy as np
 from app.core.arrays import Floats
 from app.core.features import Cell, Feature, Power, Variable, scale_of
 from app.core.formula.grammar import expression, long_expression
-from app.core.formula.tree import Node
-from app.core.model import AnyModel, LinearModel
+from app.core.formula.tree import Node, quote
+from app.core.model import AnyModel, Input, LinearModel
 from app.core.splines import cubic_pieces
 from app.core.written import is_level, operand, signed_sum, with_parameters
 
@@ -47,6 +47,14 @@ class Recipe:
         """Each category, with the texts or the numbers that it may be."""
         pairs = self.model.levels.items()
         return [(expression(text), levels.values or levels.labels) for text, levels in pairs]
+
+    def truths(self, own: Input) -> dict[str, str]:
+        """How an input of only `true` and `false` spells them, for places where they are typed."""
+        levels = self.model.levels.get(quote(own.name))
+        labels = set(levels.labels if levels else own.compared_with)
+        spelled = {label.lower(): label for label in sorted(labels)}
+        is_truth = len(spelled) == len(labels) and spelled.keys() <= {"true", "false"}
+        return spelled if is_truth and own.type == "category" else {}
 
     @cached_property
     def conditions(self) -> list[Node]:

@@ -46,6 +46,13 @@ class Sql(Language):
         name = _quoted(own.name)
         if own.type == "date":
             return Code(f"({DAYS[self._dialect].format(name)})")
+        if truths := self.recipe.truths(own):  # SQLite keeps them as 1 and 0
+            text = f"CAST({name} AS TEXT)"
+            cases = (
+                f"WHEN LOWER({text}) IN ('{truth}', '{truth == 'true':d}') THEN {self.text(label)}"
+                for truth, label in truths.items()
+            )
+            return Code(f"CASE {' '.join(cases)} ELSE {text} END")
         # Without the cast, dividing whole numbers would drop the remainder.
         return Code(f"CAST({name} AS {'TEXT' if own.type == 'category' else 'DOUBLE PRECISION'})")
 
