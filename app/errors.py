@@ -14,6 +14,7 @@ LeastwiseError
 └── NotReadyError       503
 """
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
@@ -94,9 +95,16 @@ class NotReadyError(LeastwiseError):
     code = "not_ready"
 
 
+def as_code(text: str) -> str:
+    """Mark text as code in a message, as Markdown does. A formula may hold backticks itself."""
+    if "`" not in text:
+        return f"`{text}`"
+    return text if re.fullmatch("`[^`]+`", text) else f"`` {text} ``"
+
+
 def listing(names: Iterable[str], most: int = 8) -> str:
     """Join names for a message, cutting a long list short."""
-    shown = [f"`{name}`" for name in names]
+    shown = [as_code(name) for name in names]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
 

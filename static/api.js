@@ -30,9 +30,9 @@ export function element(tag, text) {
 
 /** An element with a message, its parts between backticks shown as code. */
 export function withCode(tag, message) {
-  const parts = message.split("`");
+  const parts = message.split(/`` (.+?) ``|`([^`]+)`/);
   const made = document.createElement(tag);
-  made.append(...(parts.length % 2 ? parts.map((part, i) => (i % 2 ? element("code", part) : part)) : [message]));
+  made.append(...parts.map((part, i) => (part && i % 3 ? element("code", part) : (part ?? ""))));
   return made;
 }
 

@@ -17,7 +17,7 @@ from app.core.rows import row_weights
 from app.core.sample import Block
 from app.core.table import Column, Table
 from app.core.uncertainty import Interval, margins
-from app.errors import suggestion
+from app.errors import as_code, suggestion
 
 Status = Literal[
     "ok",
@@ -130,7 +130,7 @@ def band(
     if interval == "prediction" and rule and rule.kind != "count":
         weights = row_weights(rule, _with_response(model, block.table, fitted), slice(None))
         variance = np.where(weights > 0, 1 / weights, np.nan)
-        why = f"it needs a positive value of `{rule.value}` for this row"
+        why = f"it needs a positive value of {as_code(rule.value)} for this row"
     slopes = model.slopes(model.final, block)
     if (margin := margins(model, position, slopes, level, variance / replicates)) is None:
         margin, why = np.full(block.size, np.nan), "the fit leaves nothing to measure error with"
@@ -171,7 +171,7 @@ def _give_faults(reasons: Reasons, model: AnyModel, solution: Solution, block: B
         reasons.give(missing, "missing_input", f"`{own.name}` is missing.")
     for text in model.transforms:
         reasons.give(
-            ~np.isfinite(block.values(text)), "invalid_input", f"`{text}` has no value here."
+            ~np.isfinite(block.values(text)), "invalid_input", f"{as_code(text)} has no value here."
         )
     for text, levels in model.levels.items():
         unseen = (level_codes(text, model.levels, block) < 0) & (reasons.of_row == 0)
@@ -182,8 +182,8 @@ def _give_faults(reasons: Reasons, model: AnyModel, solution: Solution, block: B
         for row in rows[np.unique(values[rows], return_index=True)[1][:NAMED_LEVELS]].tolist():
             label = str(column.cells(slice(row, row + 1))[0])
             remedy = suggestion(label, levels.labels[:200])
-            message = f"`{text}` had no level for `{label:.80}` in training; {remedy}"
+            message = f"{as_code(text)} had no level for `{label:.80}` in training; {remedy}"
             reasons.give(unseen & (values == values[row]), "unseen_category", message)
-        reasons.give(unseen, "unseen_category", f"`{text}` had no such level in training.")
+        reasons.give(unseen, "unseen_category", f"{as_code(text)} had no such level in training.")
     broken = model.undetermined_rows(solution, block)
     reasons.give(broken, "not_estimable", "The inputs break a dependency that held in training.")

@@ -16,7 +16,7 @@ from app.core.formula.tree import Name, Node, Source, render
 from app.core.notes import Note, counted
 from app.core.spec import Weights
 from app.core.table import RowSelection, Table
-from app.errors import SpecError, listing, suggestion
+from app.errors import SpecError, as_code, listing, suggestion
 
 SCAN_ROWS = 1 << 17
 
@@ -73,7 +73,7 @@ class RowChooser:
         )
         self.filtered = self.table.n_rows - int(self.usable.sum())
         if not self.usable.any():
-            raise SpecError("where", f"no row has `{source.text}`; loosen the filter")
+            raise SpecError("where", f"no row has {as_code(source.text)}; loosen the filter")
 
     def exclude(self, numbers: list[int]) -> None:
         """`numbers` count data rows from 1."""
@@ -116,9 +116,8 @@ class RowChooser:
             return ~(np.isfinite(values) & (values >= 0))
 
         if (faulty := scan(self.table, unusable) & self.usable).any():
-            message = (
-                f"`{weights.value}` gives a negative or undefined weight to {name_rows(faulty)}"
-            )
+            rule = as_code(weights.value)
+            message = f"{rule} gives a negative or undefined weight to {name_rows(faulty)}"
             raise SpecError(
                 "weights.value", f"{message}; change it, or leave them out with `where`"
             )

@@ -14,7 +14,7 @@ from app.core.limits import Limits
 from app.core.sample import Block, Sample
 from app.core.splits import Split
 from app.core.table import date_label, level_label
-from app.errors import SpecError
+from app.errors import SpecError, as_code
 
 TYPICAL_ROWS = 257
 
@@ -74,7 +74,9 @@ def _levels(sample: Sample, split: Split, text: str, limit: int) -> Levels:
             present = np.flatnonzero(np.bincount(values)) if is_text else np.unique(values)
             found.update(present.tolist())
             if len(found) > limit:
-                message = f"`{text}` has more levels than the limit of {limit:,} model columns"
+                message = (
+                    f"{as_code(text)} has more levels than the limit of {limit:,} model columns"
+                )
                 raise SpecError("formula", f"{message}; leave it out, or group its levels")
         return found
 

@@ -212,3 +212,12 @@ def test_the_size_of_the_error_bars_does_not_decide_what_is_influential(rng, sd)
     table["y"][2] += 15
     found = Fitted(table, "y ~ x", weights=weights).findings()
     assert found["influential_rows"].refit.spec["exclude_rows"] == [3]
+
+
+@pytest.mark.parametrize(
+    ("term", "shown"), [("`dose mg`", "`dose mg`"), ("log(`dose mg`)", "`` log(`dose mg`) ``")]
+)
+def test_names_in_backticks_are_marked_as_code_once(rng, term, shown):
+    x = rng.uniform(1, 10, 80)
+    run = Fitted({"dose mg": x, "y": (x - 3) ** 2 + rng.normal(size=80)}, f"y ~ {term}")
+    assert f"curve with {shown};" in run.findings()["curvature"].message

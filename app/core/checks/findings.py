@@ -22,7 +22,7 @@ from app.core.notes import Note
 from app.core.rows import name_numbers
 from app.core.sample import Block
 from app.core.verdict import number
-from app.errors import listing
+from app.errors import as_code, listing
 
 CODES = (
     "gives_target_away",
@@ -110,11 +110,11 @@ def _giveaway(subject: Subject, block: Block) -> Note | None:
         return None
     target = block.values(response)
     if exact := find_giveaway(inputs, target):
-        names, sign = exact.names, f"`{response}` equals `{exact.relation}`"
+        names, sign = exact.names, f"{as_code(response)} equals {as_code(exact.relation)}"
     elif len(model.inputs) > 2 and len(np.unique(target)) >= 30:
         order = ranks(target)
         names = [name for name, own in inputs.items() if abs(ranks(own) @ order) > 0.9995]
-        sign = f"`{response}` rises and falls almost exactly with {listing(names)}"
+        sign = f"{as_code(response)} rises and falls almost exactly with {listing(names)}"
     else:
         return None
     if not names:

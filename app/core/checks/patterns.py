@@ -20,6 +20,7 @@ from app.core.notes import Note, Refit
 from app.core.sample import Block
 from app.core.spec import ColumnFolds, ColumnHoldout
 from app.core.splines import natural_spline
+from app.errors import as_code
 
 ALPHA = 0.01  # for each kind of finding, shared among the columns that are tried
 LEAST_SHARE = 0.04  # a smaller pattern may be real, and is not worth a refit
@@ -79,7 +80,7 @@ class Patterns:
         close = (own for own in trials if 1 - own[0].share <= 1.1 * (1 - best.share))
         gain, factor = next(own for own in close if own[1].text == factor.text)
         message = (
-            f"The residuals still curve with `{factor.text}`; "
+            f"The residuals still curve with {as_code(factor.text)}; "
             f"following that curve would remove {_percent(gain)} of the squared error."
         )
         return Note(code="curvature", message=message, refit=self._with_curve(factor))
@@ -129,7 +130,9 @@ class Patterns:
                 sign = "the model treats them as amounts"
             else:
                 continue
-            message = f"`{text}` has {count} whole values that look like category codes; {sign}."
+            message = (
+                f"{as_code(text)} has {count} whole values that look like category codes; {sign}."
+            )
             category = Factor("category", text)
             terms = [
                 tuple(dict.fromkeys(category if own.text == text else own for own in term))
@@ -183,14 +186,14 @@ class Patterns:
 
     def _category_note(self, gain: Gain, term: Term) -> Note:
         name, family = term[0].text, self.subject.family
-        what = f"its own slope in `{term[1].text}`" if len(term) > 1 else "its own level"
+        what = f"its own slope in {as_code(term[1].text)}" if len(term) > 1 else "its own level"
         if family.program:
             what, refit = "its own curve", self._refits.for_each_level(name)
         else:
             label = "Add " + "*".join(write_factor(own, self.block.table) for own in term)
             refit = self._refits.beside(label, [*self._terms, *((own,) for own in term), term])
         message = (
-            f"`{name}` explains what the model leaves; giving each of its values {what} "
+            f"{as_code(name)} explains what the model leaves; giving each of its values {what} "
             f"would remove {_percent(gain)} of the squared error."
         )
         return Note(code="hidden_category", message=message, refit=refit)
@@ -231,7 +234,7 @@ class Patterns:
         if wide < UNEVEN * narrow:
             return None
         subject, times = (
-            f"`{text}`" if text else "the fitted value",
+            as_code(text) if text else "the fitted value",
             wide / max(narrow, 1e-6 * wide),
         )
         message = (

@@ -55,7 +55,7 @@ class DiagnosticCharts:
         return theme.finish(plot, "Predicted against actual", legend, caption)
 
     def _residuals(self) -> Chart:
-        plot = theme.new_plot(f"Fitted {self.found.scale}", "Residual", HEIGHT)
+        plot = theme.new_plot(f"Fitted {self.found.scale.replace('`', '')}", "Residual", HEIGHT)
         legend = self._add_residuals(plot, _numbers(self.found.points.fitted), with_trend=True)
         caption = "A sound fit leaves a level band of even width."
         return theme.finish(plot, "Residuals against fitted values", legend, caption)
