@@ -142,3 +142,14 @@ def test_the_report_opens_with_no_server(browser, server, tmp_path):
     assert {"Fitted curve", f"Effect of {HOSTILE}", "Learning curve"} <= set(drawn_titles(page))
     assert (faults, page.locator("img").count()) == ([], 0)
     page.context.close()
+
+
+def test_a_printed_report_has_its_whole_tables(browser, server):
+    data = mixed_table(300).assign(shop=[f"s{row % 50}" for row in range(300)])
+    run = server.run(server.upload(data.to_dict("list")), "y ~ x + shop")
+    page = browser.new_context(offline=True, viewport={"width": 720, "height": 960}).new_page()
+    page.set_content(server.http.get(f"/api/runs/{run['id']}/report").text)
+    page.emulate_media(media="print")
+    cut_off = "boxes => boxes.filter((box) => box.scrollHeight > box.clientHeight + 1).length"
+    assert page.locator(".scroll, .equation").evaluate_all(cut_off) == 0
+    page.context.close()
