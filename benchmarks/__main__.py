@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import equations, fitting, reading, using
+from benchmarks import equations, fitting, reading, search, using
 from tests.server import serve
 
 SUITES = {
@@ -16,6 +16,7 @@ SUITES = {
     "equations": equations.races,
     "reading": reading.races,
     "using": using.races,
+    "search": search.races,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -38,7 +38,7 @@ export function withCode(tag, message) {
 
 /** Does the work of a form or another part of the page, and shows any problem inside that part. */
 export async function attempt(part, work) {
-  const [box, buttons] = [part.querySelector(".problem"), part.querySelectorAll("button:enabled")];
+  const [box, buttons] = [part.querySelector(":scope > .problem"), part.querySelectorAll("button:enabled")];
   const focused = document.activeElement;
   box.hidden = true;
   for (const button of buttons) button.disabled = true;

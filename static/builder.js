@@ -1,5 +1,5 @@
 // The model builder: fields to formula, and form to spec.
-import { onSubmit, startRun, usesName } from "./api.js";
+import { attempt, onSubmit, startRun, usesName } from "./api.js";
 import { gridSize, solverFields } from "./solver_fields.js";
 
 const FORMULA_FIELDS = ["target", "input", "lowest", "highest", "split", "shape"];
@@ -81,11 +81,10 @@ function penaltyOf(data) {
   };
 }
 
-function buildSpec(form) {
+/** What a search and a formula share: which rows are used, and how they are judged. */
+function rowFields(form) {
   const data = new FormData(form);
   const text = (name) => data.get(name)?.trim() || undefined;
-  const formulas = data.get("formula").split("\n").map((line) => line.trim()).filter(Boolean);
-  const swept = formulas.some((formula) => usesName(formula, sweepName(form)));
   const tests = {
     fraction: { fraction: data.get("percent") / 100 },
     column: { column: data.get("test_column"), value: text("test_value") },
@@ -96,15 +95,24 @@ function buildSpec(form) {
   const cv = text("cv") && { kind: text("cv"), column: data.get("cv_column") ?? undefined, folds };
   return {
     dataset: form.dataset.dataset,
-    formula: formulas.length === 1 ? formulas[0] : formulas,
-    sweep: swept ? { [sweepName(form)]: degrees(form) } : undefined,
-    penalty: text("penalty") && penaltyOf(data),
     test: tests[text("test")],
     cv: text("cv") === "none" ? null : cv,
-    ...solverFields(data),
     where: text("where"),
     weights: text("weights") && { value: text("weights"), kind: text("weight_kind") },
     standard_errors: { kind: data.get("errors"), column: data.get("cluster") ?? undefined },
+  };
+}
+
+function buildSpec(form) {
+  const data = new FormData(form);
+  const formulas = data.get("formula").split("\n").map((line) => line.trim()).filter(Boolean);
+  const swept = formulas.some((formula) => usesName(formula, sweepName(form)));
+  return {
+    ...rowFields(form),
+    formula: formulas.length === 1 ? formulas[0] : formulas,
+    sweep: swept ? { [sweepName(form)]: degrees(form) } : undefined,
+    penalty: data.get("penalty") ? penaltyOf(data) : undefined,
+    ...solverFields(data),
   };
 }
 
@@ -122,12 +130,17 @@ export function startBuilder(form, showScatter) {
     else if (field.checked) showScatter({ x: field.value });
   });
   onSubmit("builder", () => startRun(buildSpec(form)));
+  const search = form.querySelector("#search");
+  search.querySelector("button").addEventListener("click", () =>
+    attempt(search, () => startRun({ ...rowFields(form), search: { target: target.value } })),
+  );
   // Going back restores the fields after this script has run.
   addEventListener("pageshow", () => {
     showRelevant(form);
     listExemptions(form);
     formula.dataset.built = buildFormula(form);
     formula.value ||= formula.dataset.built;
-    form.querySelector("button.primary").disabled = formula.readOnly = false;
+    for (const button of form.querySelectorAll("button")) button.disabled = false;
+    formula.readOnly = false;
   });
 }

@@ -20,6 +20,8 @@ from app.core.model import STORED_MODEL
 from app.core.plan import make_plan
 from app.core.predict import predict
 from app.core.sample import Passes
+from app.core.search.ground import Ground
+from app.core.search.run import Searcher
 from app.core.spec import RunSpec
 from app.core.table import Column, ColumnSummary, Table, category_column
 from app.core.written import equation
@@ -83,7 +85,10 @@ class Fitted:
 
     def __init__(self, source, formula, **spec):
         self.plan = plan_for(source, formula, **spec)
-        self.outcome = execute(self.plan, THREADS)
+        self._take(execute(self.plan, THREADS))
+
+    def _take(self, outcome):
+        self.outcome = outcome
         self.summary, self.candidates = self.outcome.summary, self.outcome.candidates
 
     def scores(self, part, name="mse"):
@@ -143,6 +148,17 @@ class Fitted:
 
     def export(self, kind, index=0, **options):
         return export(*self.model(index), ExportOptions(format=kind, **options))
+
+
+class Searched(Fitted):
+    def __init__(self, source, target, columns=None, seconds=None, **spec):
+        search = {"target": target, "columns": columns, "seconds": seconds}
+        spec = RunSpec.model_validate({"dataset": "", "search": search, **spec})
+        self.table = source if hasattr(source, "n_rows") else table_from(source)
+        stored = Ground(spec, self.table, None, Limits()).checked_spec().model_dump_json()
+        ground = Ground(RunSpec.model_validate_json(stored), self.table, None, Limits())
+        self._take(Searcher(ground, THREADS).run())
+        self.chosen = self.candidates[self.summary.selected]
 
 
 def fit(source, formula, **spec):

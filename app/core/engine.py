@@ -1,6 +1,7 @@
 """Carry out a plan: one pass over the rows, then algebra on its factors."""
 
 import time
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from app.core.checks.findings import findings
 from app.core.checks.subject import Subject
 from app.core.equations.learner import EquationFit
 from app.core.factor import group_factors, merge
+from app.core.families import YARDSTICK
 from app.core.features import Basis
 from app.core.learning import Part
 from app.core.leave_one_out import Shortcut
@@ -30,8 +32,15 @@ NO_FINITE_START = Note(
 )
 
 
-@np.errstate(all="ignore")  # what overflows ends as a null score, with a note
 def execute(plan: Plan, passes: Passes) -> Outcome:
+    outcome = score(plan, passes)
+    add_findings(plan, outcome)
+    return outcome
+
+
+@np.errstate(all="ignore")  # what overflows ends as a null score, with a note
+def score(plan: Plan, passes: Passes, eligible: Collection[int] | None = None) -> Outcome:
+    """Only the `eligible` candidates can be selected; by default, all."""
     lineup, digest = Lineup(plan, passes), plan.split.digest
     factors, training, final = _first_pass(plan, lineup.basis, passes)
     paths = lineup.settle_paths(training.factor)
@@ -58,6 +67,8 @@ def execute(plan: Plan, passes: Passes) -> Outcome:
     for i, fit in fits.items():
         entry = lineup.entries[i]
         family = plan.families[entry.family]
+        if family.item == YARDSTICK:
+            continue
         if final is training:
             model = builder.build(family, fit, scored=None)
         else:
@@ -65,16 +76,16 @@ def execute(plan: Plan, passes: Passes) -> Outcome:
         if entry.watched and entry.watched.reports:
             model.solvers = entry.watched.reports(test)
         recorder.enter(i, model, fit, seconds[i])
-    outcome = recorder.finish()
+    outcome = recorder.finish(eligible)
     outcome.summary.split_digest = digest
-    _add_findings(plan, outcome)
     return outcome
 
 
-def _add_findings(plan: Plan, outcome: Outcome) -> None:
+def add_findings(plan: Plan, outcome: Outcome, without: Collection[str] = ()) -> None:
     if (selected := outcome.summary.selected) is not None:
         candidate, (learner, position) = outcome.candidates[selected], outcome.places[selected]
         found = findings(Subject(plan, candidate, outcome.models[learner], position, True))
+        found = [note for note in found if note.code not in without]
         outcome.summary.notes += found
         candidate.notes = candidate.notes + found
 

@@ -20,6 +20,7 @@ from app.core.table import ColumnSummary, Table
 from app.errors import SpecError, listing, suggestion
 
 AUTO_PATH_LENGTH = 100
+YARDSTICK = -1  # its item
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Family:
 
 def items_of(spec: RunSpec) -> list[Item]:
     """Each formula of `spec`, with the run's values where it has none of its own."""
-    listed = [spec.formula] if isinstance(spec.formula, str) else spec.formula
+    listed = [spec.formula] if isinstance(spec.formula, str) else spec.formula or []
     items = [Item(formula=item) if isinstance(item, str) else item for item in listed]
     inherited = {name: getattr(spec, name) for name in Item.model_fields.keys() - {"formula"}}
     return [Item(**inherited | {k: getattr(i, k) for k in i.model_fields_set}) for i in items]
@@ -101,6 +102,10 @@ class FamilyReader:
             for index, item in enumerate(items)
             for family in self._expand(index, item, sweeps[index])
         ]
+        if text := self.spec.yardstick:
+            families.append(
+                self._family(YARDSTICK, Source("yardstick", text), {}, Item(formula=text))
+            )
         self._check_one_response(families)
         self._resolve_exempt(families)
         return families
@@ -116,6 +121,8 @@ class FamilyReader:
         return substitute(formula, [(dot, f"({named} + .)") for dot in dots])
 
     def _field(self, index: int) -> str:
+        if index == YARDSTICK:
+            return "yardstick"
         return "formula" if isinstance(self.spec.formula, str) else f"formula[{index}]"
 
     def _parse(self, source: Source) -> Sides:

@@ -94,11 +94,15 @@ def level_codes(category: str, levels: Mapping[str, Levels], block: Block) -> In
 
 @dataclass(eq=False)
 class Basis:
-    """Features, with all that is needed to evaluate them."""
+    """Features, with all that is needed to evaluate them.
+
+    `optional` are the places of those that count as 0 where they have no value.
+    """
 
     features: Sequence[Feature]
     frames: Mapping[str, Frame]
     levels: Mapping[str, Levels]
+    optional: Sequence[int] = ()
 
     def matrix(self, block: Block) -> Floats:
         """Shape (features, rows), so that its transpose is in LAPACK's order."""
@@ -108,6 +112,8 @@ class Basis:
             with np.errstate(all="ignore"):
                 for row, feature in zip(matrix, self.features, strict=True):
                     self._fill(row, feature, block, known)
+            for place in self.optional:
+                np.nan_to_num(matrix[place], copy=False, posinf=0, neginf=0)
             block.cache[self] = matrix
         cached: Floats = block.cache[self]
         return cached

@@ -80,6 +80,11 @@ class Lineup:
         self.basis = Basis(list(dict.fromkeys(features)), self._frames, plan.levels)
 
         positions = {feature: i for i, feature in enumerate(self.basis.features)}
+        if (
+            plan.split.has_test and not plan.split.refit_on_all
+        ):  # a test row's target may have no log
+            targets = (family.target for family in families.values() if family.target.steps)
+            self.basis.optional = list({positions[plain(target.text)] for target in targets})
         self.entries = []
         for i, design, penalised, places in designs:
             family, weighted = families[i], plan.spec.weights is not None

@@ -1,5 +1,6 @@
 """Gather a run's scores and models into what is stored and reported."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from app.core import inference
 from app.core.arrays import finite
 from app.core.equations.learner import EquationFit
-from app.core.families import Family
+from app.core.families import YARDSTICK, Family
 from app.core.lineup import Lineup
 from app.core.model import AnyModel, LinearModel
 from app.core.notes import Note
@@ -67,6 +68,8 @@ class Recorder:
         self._candidates: list[Candidate] = []
         self._starts = []  # of each family's candidates
         for index, family in enumerate(plan.families):
+            if family.item == YARDSTICK:
+                continue
             self._starts.append(len(self._candidates))
             notes = [lineup.unfit[index]] if index in lineup.unfit else lineup.notes[index]
             self._candidates += self._unscored(family, paths.get(family.item), notes)
@@ -94,7 +97,7 @@ class Recorder:
                 candidate.n_parameters = whole_if_possible(fit.solution.df[position])
                 candidate.notes += inference.model_notes(model, position)
 
-    def finish(self) -> Outcome:
+    def finish(self, eligible: Collection[int] | None) -> Outcome:
         plan, candidates = self._plan, self._candidates
         sample, parts = plan.sample, (plan.split.training, plan.split.test)
         train, test = map(sample.count, parts)
@@ -108,7 +111,7 @@ class Recorder:
         # Held-out predictions amplify rounding error, here by up to a hundredfold.
         noise = 1e4 * self._lineup.basis.frames[self._scorer.response].rounding_mse
         folds = self._sticks.get("cv")
-        choose(summary, candidates, plan.spec, self._models, self._places, folds, noise)
+        choose(summary, candidates, plan.spec, self._models, self._places, folds, noise, eligible)
         summary.verdict = verdict(candidates, summary)
         shown_train, shown_test = (sample.some_rows(own, SHOWN_ROWS).tolist() for own in parts)
         shown = ShownRows(train=shown_train, test=shown_test)

@@ -84,7 +84,7 @@ def make_plan(
         chooser.drop_missing(training_columns, among=None if named_test is None else ~named_test)
         if spec.weights:
             chooser.drop_weightless(spec.weights)
-        if not (undefined := chooser.drop_undefined(remaining)):
+        if not (undefined := chooser.drop_undefined(remaining, named_test)):
             break
         unfit |= undefined
 
@@ -141,7 +141,7 @@ def _filled_formula(spec: RunSpec) -> object:
     """Items state all their fields, since null there means none and not "inherit"."""
     if isinstance(spec.formula, str):
         return spec.formula
-    pairs = zip(spec.formula, items_of(spec), strict=True)
+    pairs = zip(spec.formula or [], items_of(spec), strict=True)
     return [given if isinstance(given, str) else item for given, item in pairs]
 
 
@@ -153,7 +153,7 @@ def _with_date_kept(spec: RunSpec, date: str, reader: FamilyReader) -> RunSpec:
         reader.keeping(date, i, item)
         if isinstance(item, str)
         else item.model_copy(update={"formula": reader.keeping(date, i, item.formula)})
-        for i, item in enumerate(spec.formula)
+        for i, item in enumerate(spec.formula or [])
     ]
     return spec.model_copy(update={"formula": listed})
 

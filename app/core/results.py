@@ -54,6 +54,7 @@ class Candidate(BaseModel):
     cv: Score | None = None
     test: Score | None = None
     diagnosis: Literal["underfitting", "overfitting"] | None = None
+    step: str | None = None  # in a search: what led here, and what it did to the error
     notes: list[Note] = []
 
     def score(self, part: PartName) -> Score | None:
@@ -75,7 +76,7 @@ class Summary(BaseModel):
     rows: RowCounts | None = None
     best: int | None = None
     selected: int | None = None
-    chosen_by: Literal["cv", "test", "aic"] | None = None
+    chosen_by: Literal["cv", "test", "aic", "search"] | None = None
     verdict: str | None = None
     split_digest: str | None = None
     notes: list[Note] = []

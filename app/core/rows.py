@@ -124,7 +124,9 @@ class RowChooser:
         zero = scan(self.table, lambda rows: row_weights(weights, self.table, rows) == 0)
         self._drop(zero & self.usable, "zero_weight", "a weight of zero")
 
-    def drop_undefined(self, families: Mapping[int, Family]) -> dict[int, Note]:
+    def drop_undefined(
+        self, families: Mapping[int, Family], named_test: Mask | None
+    ) -> dict[int, Note]:
         """Drop the rows that even the least demanding family cannot use.
 
         Returns, by position, the families that are undefined on rows that remain.
@@ -143,7 +145,11 @@ class RowChooser:
                     return ~np.isfinite(target.transform(response))
                 return ~np.isfinite(expressions.evaluate(node, self.table, rows))
 
-            if (found := scan(self.table, test) & self.usable).any():
+            found = scan(self.table, test) & self.usable
+            # Rows that are only ever predicted need the response, and not its transform.
+            if named_test is not None and text in targets and targets[text].steps:
+                found &= ~named_test
+            if found.any():
                 undefined[render(node)] = found
 
         programs = {f.program.text: f.program for f in families.values() if f.program}

@@ -115,8 +115,10 @@ class Sample:
         return np.concatenate(rows)
 
     def subsample(self, groups: Collection[int], most: int, names: list[str]) -> "Sample":
-        """A copy in memory of some rows, as group 0, with the columns that are named or weigh."""
-        rows = self.some_rows(groups, most)
+        return self.copy_of(self.some_rows(groups, most), names)
+
+    def copy_of(self, rows: Integers, names: list[str]) -> "Sample":
+        """Some rows in memory, as group 0, with the columns that are named or weigh."""
         names = names + (
             columns_in(expression(self.weights.value), self.table) if self.weights else []
         )

@@ -1,6 +1,7 @@
 """Choose among scored candidates, and mark those that underfit or overfit."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -33,6 +34,7 @@ def choose(
     places: dict[int, tuple[int, int]],
     folds: Yardstick | None,
     noise: float,
+    eligible: Collection[int] | None,
 ) -> None:
     """Fill in `summary`. An MSE under `noise` is rounding error, which has no say."""
     by = summary.chosen_by = "cv" if spec.cv else "test" if spec.test else "aic"
@@ -41,18 +43,23 @@ def choose(
     else:
         scores = {i: candidates[i].score(by) for i in places}
         losses = {i: max(score.mse, noise) for i, score in scores.items() if score}
-    if not losses:
+    among = [i for i in losses if eligible is None or i in eligible]
+    if not among:
         return
 
     def size(index: int) -> float:
         return candidates[index].n_parameters or 0
 
-    best = summary.best = summary.selected = min(losses, key=lambda i: (losses[i], size(i), i))
+    def rank(index: int) -> tuple[float, float, int]:
+        return losses[index], size(index), index
+
+    summary.best = min(losses, key=rank)
+    best = summary.selected = min(among, key=rank)
     if by == "aic":
-        if len(losses) > 1 and size(best) > models[places[best][0]].n / 2:
+        if len(among) > 1 and size(best) > models[places[best][0]].n / 2:
             summary.notes.append(AIC_UNRELIABLE)
         return
-    if by == "test" and len(candidates) > 1:
+    if by == "test" and len(candidates if eligible is None else among) > 1:
         summary.notes.append(TEST_CHOSE)
     excess = {i: loss - losses[best] for i, loss in losses.items()}
     margins = dict.fromkeys(losses, 0.0)
@@ -60,7 +67,7 @@ def choose(
         sse = {i: folds.sse[places[i][0]][places[i][1]] for i in losses}
         margins = {i: paired_error(sse[i] - sse[best], folds.fold_weights) for i in losses}
     if folds and spec.select == "simplest_tie":
-        tied = [i for i in losses if excess[i] <= min(margins[i], TIE_LIMIT * losses[best])]
+        tied = [i for i in among if excess[i] <= min(margins[i], TIE_LIMIT * losses[best])]
         summary.selected = min(tied or [best], key=lambda i: (size(i), losses[i], i))
     least, most = TIE_LIMIT * losses[best], SURELY_WORSE * losses[best]
     worse = {i for i in losses if excess[i] > min(max(margins[i], least), most)}

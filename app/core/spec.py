@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from app.core.arrays import Floats, Integers
+from app.errors import SpecError
 
 # Tags in angle brackets name branches of a union, and are left out of error messages.
 Number = Annotated[
@@ -221,15 +222,30 @@ ListedFormula = Annotated[
 ]
 
 
+class Search(Strict):
+    target: str
+    columns: list[str] | None = Field(None, description="By default, the columns of `.`.")
+    seconds: float | None = Field(None, gt=0)
+
+
 class RunSpec(Strict):
-    """`test` and `cv` have defaults that depend on the data; null turns them off."""
+    """`test` and `cv` have defaults that depend on the data; null turns them off.
+
+    `yardstick` is a formula that is scored with the others, and so shapes the rows and the folds,
+    but is not reported.
+    """
 
     dataset: str
-    formula: Annotated[
-        Annotated[str, Tag("<text>")]
-        | Annotated[list[ListedFormula], Field(min_length=1), Tag("<list>")],
-        _by_json_type("a formula or a list of formulas"),
-    ]
+    search: Search | None = None
+    formula: (
+        Annotated[
+            Annotated[str, Tag("<text>")]
+            | Annotated[list[ListedFormula], Field(min_length=1), Tag("<list>")],
+            _by_json_type("a formula or a list of formulas"),
+        ]
+        | None
+    ) = None
+    yardstick: str | None = None
     sweep: Sweep | None = None
     penalty: Penalty | None = None
     start: dict[str, float] | None = None
@@ -242,3 +258,12 @@ class RunSpec(Strict):
     exclude_rows: list[Annotated[StrictInt, Field(ge=1)]] = []
     weights: Weights | None = None
     standard_errors: StandardErrors = StandardErrors()
+
+    @model_validator(mode="after")
+    def _has_one_task(self) -> "RunSpec":
+        if self.formula is None and self.search is None:
+            raise SpecError("formula", "this is required, or else `search`")
+        for name in (*Item.model_fields, "yardstick") if self.search else ():
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise SpecError(name, "a search chooses this itself; leave out one of the two")
+        return self

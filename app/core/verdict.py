@@ -20,6 +20,8 @@ def describe_settings(settings: dict[str, float]) -> str:
 
 def describe(candidate: Candidate, among: list[Candidate]) -> str:
     """The shortest name that tells a candidate from the others."""
+    if candidate.step:
+        return candidate.step
     if candidate.settings and among[0].item == among[-1].item and len(among) > 1:
         return describe_settings(candidate.settings)
     name = (

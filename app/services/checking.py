@@ -15,7 +15,7 @@ from app.errors import ConflictError, SpecError
 from app.services.helpers import Helpers
 from app.services.jobs import Answer, CheckJob
 from app.services.models import open_candidate
-from app.services.runs import get_header, plan_run
+from app.services.runs import get_run, plan_run
 from app.services.workspace import Workspace
 from app.tables.safe_csv import write_csv
 
@@ -37,15 +37,13 @@ async def learning_curve(helpers: Helpers, run_id: str, candidate: int | None) -
 
 
 def check(workspace: Workspace, job: CheckJob, passes: Passes) -> Answer:
-    run, opened = (
-        get_header(workspace, job.run_id),
-        open_candidate(workspace, job.run_id, job.candidate),
-    )
-    model, plan = opened.require_model(), _plan_again(workspace, run.spec)
+    run = get_run(workspace, job.run_id)
+    opened = open_candidate(workspace, run.id, job.candidate)
+    model, plan = opened.require_model(), _plan_again(workspace, run.scored_spec)
     if run.split_digest not in {None, plan.split.digest}:
         raise ConflictError("This version deals the rows into other folds; rerun the run first.")
     if job.kind == "learning_curve" and plan.split.scheme in {"none", "shortcut"}:
-        plan = _with_folds(workspace, run.spec, plan.sample.count(plan.split.training))
+        plan = _with_folds(workspace, plan.spec, plan.sample.count(plan.split.training))
     subject = Subject(plan, opened.candidate, model, opened.position, opened.index == run.selected)
     if job.kind == "diagnostics":
         return Answer(diagnostics=Examiner(subject, passes, job.inputs).diagnose())
@@ -59,7 +57,7 @@ def check(workspace: Workspace, job: CheckJob, passes: Passes) -> Answer:
 def _plan_again(workspace: Workspace, spec: RunSpec) -> Plan:
     """Planning is seeded, so this gives each row the place that it had in the run."""
     try:
-        return plan_run(workspace, spec)[0]
+        return plan_run(workspace, spec)
     except SpecError as fault:
         if fault.extra["field"] not in {"dataset", "test.dataset"}:
             raise

@@ -4,10 +4,9 @@ from pydantic import BaseModel
 
 from app.core.notes import Note, Refit
 from app.core.results import Candidate
-from app.core.spec import Item
 from app.errors import ConflictError, SpecError, listing
 from app.services.models import open_candidate
-from app.services.runs import RunHeader, get_header
+from app.services.runs import RunHeader, get_header, joint_spec
 from app.services.workspace import Workspace
 
 MOST_RUNS = 30
@@ -60,8 +59,7 @@ def compare(workspace: Workspace, run_ids: list[str]) -> Comparison:
         f"These runs have different {' and '.join(differences)}, so their losses are not measured "
         "by one yardstick. Rerunning them together uses the first run's dataset and settings."
     )
-    items = [{name: own.candidate.spec[name] for name in Item.model_fields} for own in entrants]
-    together = entrants[0].candidate.spec | {"formula": items, "penalty": None}
+    together = joint_spec([own.candidate for own in entrants]).model_dump()
     notes = [
         Note(
             code="not_comparable",

@@ -2,11 +2,14 @@
 
 import time
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from app.core.families import items_of
 from app.core.plan import Plan, make_plan
 from app.core.results import Candidate, Summary
-from app.core.spec import DatasetHoldout, RunSpec
+from app.core.search.ground import Ground
+from app.core.spec import DatasetHoldout, Item, RunSpec
+from app.core.table import Table
 from app.errors import ConflictError, NotFoundError, SpecError, listing
 from app.services.datasets import Dataset, get_dataset, table_of
 from app.services.workspace import Listing, Workspace
@@ -32,8 +35,28 @@ class RunHeader(Summary):
 class Run(RunHeader):
     candidates: list[Candidate]
 
+    @property
+    def scored_spec(self) -> RunSpec:
+        """For a search, the ordinary run that its steps make."""
+        return joint_spec(self.candidates) if self.spec.search else self.spec
 
-def plan_run(workspace: Workspace, spec: RunSpec, check_only: bool = False) -> tuple[Plan, Dataset]:
+
+def joint_spec(candidates: list[Candidate]) -> RunSpec:
+    """One run of them all, with the first one's rows and folds."""
+    items = [{name: own.spec[name] for name in Item.model_fields} for own in candidates]
+    shared = {k: v for k, v in candidates[0].spec.items() if k not in Item.model_fields}
+    return RunSpec.model_validate(shared | {"formula": items})
+
+
+class Tables(NamedTuple):
+    """What a spec names: its dataset, and the test dataset if it has one."""
+
+    dataset: Dataset
+    table: Table
+    test_table: Table | None
+
+
+def tables_of(workspace: Workspace, spec: RunSpec) -> Tables:
     def named(field: str, dataset_id: str) -> Dataset:
         try:
             return get_dataset(workspace, dataset_id)
@@ -43,22 +66,29 @@ def plan_run(workspace: Workspace, spec: RunSpec, check_only: bool = False) -> t
     dataset, test_table = named("dataset", spec.dataset), None
     if isinstance(spec.test, DatasetHoldout):
         test_table = table_of(workspace, named("test.dataset", spec.test.dataset))
-    table = table_of(workspace, dataset)
-    return make_plan(spec, table, test_table, workspace.settings, check_only), dataset
+    return Tables(dataset, table_of(workspace, dataset), test_table)
+
+
+def plan_run(workspace: Workspace, spec: RunSpec) -> Plan:
+    return make_plan(spec, *tables_of(workspace, spec)[1:], workspace.settings)
 
 
 def submit_run(workspace: Workspace, spec: RunSpec, name: str | None = None) -> str:
     """Queue a run and return its id. A wrong spec raises before anything is stored."""
-    plan, dataset = plan_run(workspace, spec, check_only=True)
+    dataset, table, test_table = tables_of(workspace, spec)
+    if spec.search:
+        spec = Ground(spec, table, test_table, workspace.settings).checked_spec()
+    else:
+        spec = make_plan(spec, table, test_table, workspace.settings, check_only=True).spec
     record = RunRecord(
         id=new_id(),
         created_at=time.time(),
         dataset_id=dataset.id,
         dataset_name=dataset.name,
-        spec=plan.spec.model_dump_json(),
+        spec=spec.model_dump_json(),
         status="queued",
     )
-    _name(record, name, plan.spec)
+    _name(record, name, spec)
     with workspace.database.session() as session:
         session.add(record)
     return record.id
@@ -74,6 +104,7 @@ def rename_run(workspace: Workspace, run_id: str, name: str | None) -> RunHeader
 def _name(record: RunRecord, name: str | None, spec: RunSpec) -> None:
     record.name = " ".join((name or "").split()) or None
     formulas = [item.formula for item in items_of(spec)]
+    formulas += [f"search for {spec.search.target}"] if spec.search else []
     record.keywords = "\n".join([record.name or "", record.dataset_name, *formulas]).casefold()
 
 

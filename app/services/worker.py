@@ -17,9 +17,11 @@ from threadpoolctl import threadpool_limits
 from app.core.engine import execute
 from app.core.outcome import Outcome
 from app.core.sample import Passes
+from app.core.search.ground import Ground
+from app.core.search.run import Searcher
 from app.core.spec import RunSpec
 from app.errors import LeastwiseError
-from app.services.runs import plan_run
+from app.services.runs import plan_run, tables_of
 from app.services.workspace import Workspace
 from app.settings import Settings
 from app.store import queue
@@ -73,8 +75,12 @@ class Worker:
                     queue.report(session, record.id, self.name, progress)
                 reported = time.monotonic()
 
-        plan, _ = plan_run(self.workspace, RunSpec.model_validate_json(record.spec))
-        return execute(plan, Passes(self.executor, self.workspace.settings.threads, report))
+        spec, settings = RunSpec.model_validate_json(record.spec), self.workspace.settings
+        passes = Passes(self.executor, settings.threads, report)
+        if spec.search:
+            ground = Ground(spec, *tables_of(self.workspace, spec)[1:], settings)
+            return Searcher(ground, passes).run()
+        return execute(plan_run(self.workspace, spec), passes)
 
     def _store(self, run_id: str, outcome: Outcome) -> None:
         fields = {

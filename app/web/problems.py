@@ -72,6 +72,8 @@ def _explain(error: Mapping[str, Any]) -> LeastwiseError:
     if error["type"] == "extra_forbidden":
         models = Strict.__subclasses__()
         known = {own.alias or name for model in models for name, own in model.model_fields.items()}
+        if place == ["name"]:
+            return SpecError(field, "put it in the query, as in `?name=…`")
         remedy = suggestion(place[-1], known - {place[-1]})
         return SpecError(field, f"no such field; {remedy if '?' in remedy else 'remove it'}")
     if error["type"] == "missing":

@@ -1,7 +1,9 @@
 """Templates, and the filters that they format values with. Everything is escaped."""
 
+import json
 import re
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from fastapi.responses import HTMLResponse
@@ -31,6 +33,8 @@ def with_code(text: str) -> Markup:
 
 
 def headline(spec: RunSpec) -> str:
+    if spec.search:
+        return f"search for {spec.search.target}"
     first, *others = items_of(spec)
     text = first.formula if len(first.formula) <= 120 else first.formula[:120] + "…"
     if others:
@@ -65,6 +69,7 @@ templates.filters |= {
     "figure": figure,
     "formulas": lambda spec: [" ".join(item.formula.splitlines()) for item in items_of(spec)],
     "headline": headline,
+    "indented": partial(json.dumps, indent=2, ensure_ascii=False),
     "moment": moment,
     "quoted": quote,
     "short_name": describe,

@@ -49,7 +49,9 @@ def by_importance(model: AnyModel, position: int) -> list[Input]:
     """The inputs, roughly by how much of the fit each carries."""
     shares = dict.fromkeys((own.name for own in model.inputs), 0.0)
     if isinstance(model, LinearModel):
-        sizes = np.square(standardised_paths(model)[:, position])
+        sizes = np.square(
+            standardised_paths(model)[:, position] / model.final.frames[model.target].scale
+        )
         for feature, size in zip(model.features, sizes, strict=True):
             texts = [*(own.variable.text for own in feature.powers), *dict(feature.cell)]
             for name in {name for text in texts for name in names_in(expression(text))}:

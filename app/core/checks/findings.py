@@ -9,9 +9,8 @@ import numpy as np
 from scipy import special
 
 from app.core.arrays import Integers
-from app.core.checks.giveaways import find_giveaway
+from app.core.checks.giveaways import find_giveaway, near_copies
 from app.core.checks.patterns import ALPHA, Patterns
-from app.core.checks.probe import ranks
 from app.core.checks.refits import Refits
 from app.core.checks.subject import Subject
 from app.core.formula.grammar import expression
@@ -102,18 +101,17 @@ def _error_bars(subject: Subject) -> Note | None:
 
 
 def _giveaway(subject: Subject, block: Block) -> Note | None:
-    """A lone input may well fit exactly, as a conversion table does."""
+    """A lone numeric input may well fit exactly, as a conversion table does."""
     model, response = subject.model, subject.model.transform.response
     columns = {own.name: block.table.columns[own.name] for own in model.inputs}
     inputs = {name: own.read(block.rows) for name, own in columns.items() if own.type == "number"}
-    if subject.family.program or len(model.inputs) < 2 or not inputs:
+    if subject.family.program or len(inputs) < 2:
         return None
     target = block.values(response)
     if exact := find_giveaway(inputs, target):
         names, sign = exact.names, f"{as_code(response)} equals {as_code(exact.relation)}"
-    elif len(model.inputs) > 2 and len(np.unique(target)) >= 30:
-        order = ranks(target)
-        names = [name for name, own in inputs.items() if abs(ranks(own) @ order) > 0.9995]
+    elif len(model.inputs) > 2:
+        names = near_copies(inputs, target)
         sign = f"{as_code(response)} rises and falls almost exactly with {listing(names)}"
     else:
         return None

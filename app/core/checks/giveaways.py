@@ -6,19 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from app.core.arrays import Floats, column_norms
+from app.core.checks.probe import ranks
 from app.core.formula.tree import quote
 from app.core.written import signed_sum
 
 EXACT = 1e-7  # of the target's variance; leaves room for values rounded to cents
+SAME_ORDER = 0.9995
 MOST_PARTS = 10
 SPARE_ROWS = 8  # with fewer, an exact fit may be luck
 
 
 class Giveaway(NamedTuple):
-    """`relation` is what the target equals."""
+    """`relation` is what the target equals. A total or a copy is bookkeeping, and surely no law."""
 
     names: list[str]
     relation: str
+    is_bookkeeping: bool = False
 
 
 def find_giveaway(inputs: Mapping[str, Floats], target: Floats) -> Giveaway | None:
@@ -27,13 +30,22 @@ def find_giveaway(inputs: Mapping[str, Floats], target: Floats) -> Giveaway | No
         weights, constant = parts
         terms = [_times(weight, quote(name)) for name, weight in weights.items()]
         terms += [f"{constant:.4g}"] * bool(abs(constant) > 1e-3 * target.std())
-        return Giveaway(list(weights), signed_sum(terms))
+        is_total = len(weights) == 1 or np.allclose(np.abs([*weights.values()]), 1, rtol=1e-3)
+        return Giveaway(list(weights), signed_sum(terms), is_total)
     logs = {name: np.log(values) for name, values in inputs.items() if (values > 0).all()}
     if (target > 0).all() and (parts := _exact_parts(logs, np.log(target))):
         factors = (f"{quote(name)}^{power:.4g}" for name, power in parts[0].items())
         product = "*".join(factor.removesuffix("^1") for factor in factors)
         return Giveaway(list(parts[0]), _times(np.exp(parts[1]), product))
     return None
+
+
+def near_copies(inputs: Mapping[str, Floats], target: Floats) -> list[str]:
+    """Inputs that put the rows in the target's own order, as its log or its rounding would."""
+    if len(np.unique(target)) < 30:
+        return []
+    order = ranks(target)
+    return [name for name, values in inputs.items() if abs(ranks(values) @ order) > SAME_ORDER]
 
 
 def _times(weight: float, text: str) -> str:

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.core.checks.subject import Subject
-from app.core.equations.program import parameter_nodes
-from app.core.families import substitute
-from app.core.formula.grammar import expression
+from app.core.equations.catalogue import for_each_level
 from app.core.formula.terms import Term
 from app.core.formula.writing import write_formula
 from app.core.notes import Refit
@@ -39,9 +37,8 @@ class Refits:
         family = self.subject.family
         if not family.program or any(by for _, by in family.program.parameters):
             return None
-        text = family.program.text
-        nodes = parameter_nodes(expression(text), self.subject.plan.sample.table.columns)
-        split = substitute(text, [(node, f"{own.name}[{category}]") for node, own in nodes])
+        columns = self.subject.plan.sample.table.columns
+        split = for_each_level(family.program.text, category, columns)
         formulas = [family.formula, f"{family.target.text} = {split}"]
         return self.changing(f"Fit a curve for each {category}", formula=formulas)
 

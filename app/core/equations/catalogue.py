@@ -51,3 +51,9 @@ def catalogue(x: str, y: str, columns: Collection[str]) -> list[CatalogueEntry]:
             changes.append((node, name))
         entries.append(CatalogueEntry(name=title, formula=f"{y} = {substitute(text, changes)}"))
     return entries
+
+
+def for_each_level(right: str, category: str, columns: Collection[str]) -> str:
+    """The right side of an equation, with each parameter fitted for each level."""
+    nodes = parameter_nodes(expression(right), columns)
+    return substitute(right, [(node, f"{own.name}[{category}]") for node, own in nodes])

@@ -130,16 +130,19 @@ class Descender:
                 last = self.at(self._with(theta, scaled * units))
             return last.factor / self.size
 
-        found = least_squares(
-            lambda scaled: -factor(scaled)[:, -1],
-            theta[self.free] / units,
-            lambda scaled: factor(scaled)[:, :-1] * units,
-            bounds=(self._low / units, self._high / units),
-            ftol=1e-15,
-            xtol=1e-15,
-            gtol=None,
-            max_nfev=most,
-        )
+        try:
+            found = least_squares(
+                lambda scaled: -factor(scaled)[:, -1],
+                theta[self.free] / units,
+                lambda scaled: factor(scaled)[:, :-1] * units,
+                bounds=(self._low / units, self._high / units),
+                ftol=1e-15,
+                xtol=1e-15,
+                gtol=None,
+                max_nfev=most,
+            )
+        except (ValueError, np.linalg.LinAlgError):  # the scaled slopes have overflowed
+            return self.at(theta)
         return self._gauss_newton(
             self.at(self._with(theta, (found.x * units).clip(self._low, self._high)))
         )

@@ -32,7 +32,8 @@ class LossCharts:
 
     def all(self) -> list[Chart]:
         swept = self.slices.swept
-        charts = [self.by_formula(self.slices.overview)] if self.slices.overview else []
+        title = "The search, step by step" if self.slices.run.spec.search else "Loss by formula"
+        charts = [self.by_formula(self.slices.overview, title)] if self.slices.overview else []
         if len(swept) > 1:
             charts.append(self._heat_map(swept[-1], swept[0]))
         return [*charts, self._by_setting(swept[-1])] if swept else charts
@@ -67,7 +68,7 @@ class LossCharts:
         )
         return theme.finish(plot, title, self._legend(indices), self._caption(indices, losses))
 
-    def by_formula(self, indices: list[int], title: str = "Loss by formula") -> Chart:
+    def by_formula(self, indices: list[int], title: str) -> Chart:
         losses, rows = self._loss_axis(indices), list(range(len(indices)))
         plot = theme.new_plot(
             self._axis_label(losses),
@@ -98,6 +99,8 @@ class LossCharts:
         for part in self._parts(indices):
             places, markers = self._marks(indices, part, losses)
             heights = [row + 0.22 for row in rows]
+            if self._at(indices[0]).step:
+                plot.line(places, heights, color=PART_COLOURS[part], alpha=0.35, line_width=1.5)
             plot.scatter(
                 places,
                 heights,
@@ -190,6 +193,8 @@ class LossCharts:
 
     def _name(self, index: int) -> str:
         candidate = self._at(index)
+        if candidate.step:
+            return theme.shorten(candidate.step.replace("`", ""), 84)
         if self.titles and (title := self.titles[index]):
             return theme.shorten(title, 64)
         name = theme.shorten(candidate.formula, 64)

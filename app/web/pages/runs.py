@@ -39,7 +39,9 @@ def compare_page(
     found = compare(workspace, run)
     # The loss chart draws a run, so give it one that has each entrant as a formula.
     candidates = [
-        own.candidate.model_copy(update={"item": item, "settings": {}, "diagnosis": None})
+        own.candidate.model_copy(
+            update={"item": item, "settings": {}, "diagnosis": None, "step": None}
+        )
         for item, own in enumerate(found.entrants)
     ]
     joined = Run(**dict(found.entrants[0].run) | {"selected": None}, candidates=candidates)
