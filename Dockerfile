@@ -1,5 +1,6 @@
 ARG BASE=python:3.13-slim
 FROM ${BASE} AS build
+ARG EXTRAS=postgres
 WORKDIR /source
 COPY pyproject.toml requirements.lock README.md ./
 COPY alembic alembic
@@ -7,7 +8,7 @@ COPY app app
 COPY static static
 COPY templates templates
 RUN python3 -m venv /opt/leastwise \
-    && /opt/leastwise/bin/pip install --no-cache-dir --constraint requirements.lock .
+    && /opt/leastwise/bin/pip install --no-cache-dir --constraint requirements.lock ".[${EXTRAS}]"
 
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --no-create-home leastwise \

@@ -11,7 +11,9 @@ LeastwiseError
 ├── ConflictError       409
 ├── ForbiddenError      403
 ├── UnauthorizedError   401
-└── NotReadyError       503
+├── QueueFullError      429
+├── NotReadyError       503
+└── DiskFullError       507
 """
 
 import re
@@ -93,6 +95,25 @@ class UnauthorizedError(LeastwiseError):
 class NotReadyError(LeastwiseError):
     status = 503
     code = "not_ready"
+
+
+class QueueFullError(LeastwiseError):
+    status = 429
+    code = "queue_full"
+
+
+class DiskFullError(LeastwiseError):
+    status = 507
+    code = "disk_full"
+
+    def __init__(self) -> None:
+        super().__init__("The disk is full, so nothing was stored; free some room and try again.")
+
+
+def is_disk_full(fault: BaseException) -> bool:
+    """Polars and the databases pass on only the words of the system's error."""
+    cause = getattr(fault, "orig", fault)  # without the statement, which may quote anything
+    return any(words in str(cause) for words in ("No space left", "disk is full", "Disk quota"))
 
 
 def as_code(text: str) -> str:

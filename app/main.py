@@ -5,15 +5,18 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
 
 from app.services.helpers import Helpers
 from app.services.pool import WorkerPool
 from app.services.workspace import Workspace
 from app.settings import Settings
 from app.web import assets, problems
+from app.web.addresses import Prefix
 from app.web.api import router as api_router
 from app.web.guards import Guard
 from app.web.pages import router as pages_router
+from app.web.request_log import RequestLog
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -25,8 +28,9 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with pool.running(), helpers.running():
-            yield
+        with threadpool_limits(1):  # BLAS would start a thread for each core of the host
+            async with pool.running(), helpers.running():
+                yield
         workspace.database.close()
 
     app = FastAPI(
@@ -36,6 +40,8 @@ def create_app(settings: Settings) -> FastAPI:
         openapi_url="/api/openapi.json",
         docs_url=None,  # both of FastAPI's viewers load their code from other sites
         redoc_url=None,
+        redirect_slashes=False,  # its address would be wrong behind a proxy
+        servers=[{"url": settings.public_url}] if settings.public_url else None,
     )
     app.state.workspace, app.state.pool, app.state.helpers = workspace, pool, helpers
     app.include_router(api_router)
@@ -43,4 +49,7 @@ def create_app(settings: Settings) -> FastAPI:
     assets.mount(app)
     problems.install(app)
     app.add_middleware(Guard, settings=settings)
+    app.add_middleware(RequestLog)
+    if settings.public.path:
+        app.add_middleware(Prefix, prefix=settings.public.path)
     return app

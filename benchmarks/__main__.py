@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import equations, fitting, reading, search, using
+from benchmarks import equations, fitting, operations, reading, search, using
 from tests.server import serve
 
 SUITES = {
@@ -17,6 +17,8 @@ SUITES = {
     "reading": reading.races,
     "using": using.races,
     "search": search.races,
+    "operations": operations.races,
+    "large": operations.large_races,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

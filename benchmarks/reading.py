@@ -16,7 +16,7 @@ import polars as pl
 import psutil
 from numpy.testing import assert_allclose
 
-from app.services.helpers import own_memory
+from app.services.children import own_memory
 from benchmarks.harness import Measurement, Race
 from tests.server import Server
 
@@ -63,7 +63,7 @@ def upload(server: Server, path: Path) -> dict:
 
 def delete_all(server: Server) -> None:
     for dataset in server.get("/api/datasets")["items"]:
-        server.http.delete(f"/api/datasets/{dataset['id']}")
+        server.http.delete(f"/api/datasets/{dataset['id']}?force=true")
 
 
 def race(server: Server, path: Path, kind: str) -> Race:

@@ -1,6 +1,5 @@
 """Predictions and diagnostics from a model that both sides have already fitted."""
 
-import http.client
 import json
 import tempfile
 from collections.abc import Iterator
@@ -41,9 +40,8 @@ class Fitted:
         )
 
     def one_row(self) -> Iterator[Race]:
-        """With the standard library's client, whose own time is least."""
         row = self.table.iloc[7][self.names].to_dict()
-        connection = http.client.HTTPConnection(self.server.url.removeprefix("http://"))
+        connection = self.server.connect()
 
         def ask():
             connection.request("POST", f"{self.path}/predict", json.dumps({"rows": [row]}).encode())

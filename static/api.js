@@ -1,10 +1,13 @@
 // Calls to the JSON API, and the display of what goes wrong.
 
+/** Where a path of the server lies for this browser: a proxy may serve it under a prefix. */
+export const rooted = (path) => new URL(`..${path}`, import.meta.url).href;
+
 /** Resolves to the response, or throws the problem document. */
 export async function reach(address, options = {}) {
   let response;
   try {
-    response = await fetch(address, options);
+    response = await fetch(rooted(address), options);
   } catch {
     throw { detail: "The server cannot be reached. Is it still running?" };
   }
@@ -17,7 +20,7 @@ export const call = async (address, options) => (await reach(address, options)).
 
 export async function startRun(spec) {
   const run = await call("/api/runs?wait=1", { method: "POST", body: JSON.stringify(spec) });
-  location.assign(`/runs/${run.id}`);
+  location.assign(rooted(`/runs/${run.id}`));
 }
 
 export function usesName(formula, name) {
@@ -79,7 +82,7 @@ document.addEventListener("click", async ({ target }) => {
   if (!address || !confirm(question)) return;
   try {
     await reach(address, { method: "DELETE" });
-    if (then) location.assign(then);
+    if (then) location.assign(rooted(then));
     else location.reload();
   } catch (problem) {
     alert(problem.detail);

@@ -1,5 +1,5 @@
 // Shows the open candidate in the chosen format.
-import { onSubmit, reach, showProblem } from "./api.js";
+import { onSubmit, reach, rooted, showProblem } from "./api.js";
 import { opened } from "./use.js";
 
 let latest = 0;
@@ -19,7 +19,7 @@ async function showExport() {
   else showProblem(problemBox, answer);
   problemBox.hidden = isText;
   shown.hidden = form.querySelector(".actions").hidden = !isText;
-  Object.assign(form.querySelector("#export-file"), { href: address, download: format.dataset.file });
+  Object.assign(form.querySelector("#export-file"), { href: rooted(address), download: format.dataset.file });
 }
 
 document.addEventListener("charts-drawn", showExport);

@@ -1,5 +1,5 @@
 // Has the server read a table, shows the progress, and asks any question that the file raises.
-import { element, showProblem } from "./api.js";
+import { element, rooted, showProblem } from "./api.js";
 
 const status = document.getElementById("reading");
 const problemBox = document.getElementById("reading-problem");
@@ -17,7 +17,7 @@ function post(query, body) {
   const pairs = Object.entries(query).flatMap(([name, value]) => [value].flat().map((v) => [name, v]));
   return new Promise((resolve) => {
     const request = new XMLHttpRequest();
-    request.open("POST", `/api/datasets?${new URLSearchParams(pairs)}&hold=true`);
+    request.open("POST", rooted(`/api/datasets?${new URLSearchParams(pairs)}&hold=true`));
     request.responseType = "json";
     request.upload.onprogress = ({ loaded, total }) => {
       if (loaded < total) show(`Sending ${query.name}…`, loaded / total);
@@ -35,7 +35,7 @@ export async function readTable(query, body) {
   show(`Reading ${query.name}…`);
   const answer = await post(query, body);
   status.hidden = true;
-  if (answer.id) return location.assign(`/datasets/${answer.id}`);
+  if (answer.id) return location.assign(rooted(`/datasets/${answer.id}`));
   showProblem(problemBox, answer);
   const choices = element("div", "");
   choices.className = "choices";

@@ -15,6 +15,9 @@ while (bar) {
     await new Promise((resume) => setTimeout(resume, 2000)); // the server is restarting
   } else if (["queued", "running"].includes(run.status)) {
     bar.value = run.progress;
+    const seconds = Math.max(Math.round((Date.now() - Date.parse(run.created_at)) / 1000), 0);
+    const state = run.status === "queued" ? "Waiting for a free worker" : `${Math.round(100 * run.progress)}% done`;
+    document.querySelector("[role=status]").textContent = `${state}, after ${seconds} s.`;
   } else {
     location.reload();
     break;

@@ -1,3 +1,6 @@
+import secrets
+
+import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -16,7 +19,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    purpose = "fail, and do not skip, if Chromium, PostgreSQL or LibreOffice is missing"
+    purpose = "fail, and do not skip, if a program that a test needs is missing"
     parser.addoption("--require-programs", action="store_true", help=purpose)
 
 
@@ -33,6 +36,25 @@ def postgres(lacking):
         lacking("PostgreSQL is not installed")
     with running_postgres(programs) as url:
         yield url
+
+
+@pytest.fixture
+def new_postgres(request):
+    """Call this for the URL of an empty database."""
+
+    def create():
+        url, name = request.getfixturevalue("postgres"), f"test_{secrets.token_hex(4)}"
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{url.rpartition('/')[0]}/{name}"
+
+    return create
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, new_postgres):
+    """The settings for an empty store of each kind."""
+    return {} if request.param == "sqlite" else {"database_url": new_postgres()}
 
 
 @pytest.fixture(scope="session")

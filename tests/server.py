@@ -1,6 +1,7 @@
 """Start a real server, and talk to it. The benchmarks use this too."""
 
 import contextlib
+import http.client
 import json
 import os
 import socket
@@ -12,16 +13,22 @@ from pathlib import Path
 import httpx
 import psutil
 
+PROGRAM = Path(sys.executable).with_name("leastwise")
+
 
 class Server:
-    def __init__(self, process, http, data_dir):
-        self.process, self.http, self.data_dir = process, http, data_dir
-        self.url = str(http.base_url).rstrip("/")
+    def __init__(self, process, client, data_dir):
+        self.process, self.http, self.data_dir = process, client, data_dir
+        self.url = str(client.base_url).rstrip("/")
 
     def json(self, method, path, status=200, **options):
         response = self.http.request(method, path, **options)
         assert response.status_code == status, response.text[:800]
         return json.loads(response.text, parse_constant=_refuse)
+
+    def connect(self):
+        """The standard library's client, which sends only what it is told to, and quickly."""
+        return http.client.HTTPConnection(self.url.removeprefix("http://"))
 
     def get(self, path, **query):
         return self.json("GET", path, params=query)
@@ -45,11 +52,11 @@ class Server:
         body = {"rows": rows, **options}
         return self.json("POST", f"/api/runs/{run['id']}/predict", json=body)["predictions"]
 
-    def workers(self):
+    def workers(self, lane="any"):
         found = []
         for child in psutil.Process(self.process.pid).children():
-            with contextlib.suppress(psutil.Error):
-                found += [child] if "app.services.worker" in child.cmdline() else []
+            with contextlib.suppress(psutil.Error, IndexError):
+                found += [child] if child.cmdline()[-1] == lane else []
         return found
 
     @property
@@ -67,13 +74,25 @@ def free_port():
         return probe.getsockname()[1]
 
 
-@contextlib.contextmanager
-def serve(data_dir, **settings):
-    port = free_port()
-    command = [Path(sys.executable).with_name("leastwise"), "serve", "--port", str(port)]
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("LEASTWISE_")}
+def environment_for(data_dir, **settings):
+    kept = {k: v for k, v in os.environ.items() if not k.startswith("LEASTWISE_")}
     settings["data_dir"] = data_dir
-    environment |= {f"LEASTWISE_{name.upper()}": str(value) for name, value in settings.items()}
+    return kept | {f"LEASTWISE_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def command(data_dir, *arguments, status=0, **settings):
+    """Run the `leastwise` command, and return what it printed."""
+    environment = environment_for(data_dir, **settings)
+    done = subprocess.run([PROGRAM, *arguments], env=environment, capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    return (done.stderr if status else done.stdout).strip()
+
+
+@contextlib.contextmanager
+def serve(data_dir, wrapper=(), **settings):
+    """`wrapper` is a command that runs the server."""
+    port, environment = free_port(), environment_for(data_dir, **settings)
+    command = [*wrapper, PROGRAM, "serve", "--port", str(port)]
     with data_dir.with_suffix(".log").open("a") as log:
         process = subprocess.Popen(
             command, cwd=data_dir.parent, env=environment, stdout=log, stderr=log
@@ -81,13 +100,13 @@ def serve(data_dir, **settings):
     try:
         with httpx.Client(
             base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False
-        ) as http:
-            server = Server(process, http, data_dir)
+        ) as client:
+            server = Server(process, client, data_dir)
 
             def healthy():
                 assert process.poll() is None, server.log
                 with contextlib.suppress(httpx.TransportError):
-                    return http.get("/healthz").status_code == 200
+                    return client.get("/healthz").status_code == 200
 
             wait_until(healthy)
             yield server

@@ -1,41 +1,28 @@
-"""Deal rows into test and training sets, and into folds.
-
-Arrays here have one entry for each row being dealt. `units` numbers, from 0, the sets of rows
-that must stay together; None means that each row stands alone.
-"""
+"""Deal units of rows into test and training sets, and into folds."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from app.core.arrays import Floats, Integers, Mask
+from app.core.units import WINDOW, Reader, Units, windows
 
 REPAIR_ROUNDS = 8
 
 
-def dense_ranks(ids: Integers) -> Integers:
-    """Renumber ids as 0, 1, 2, … in their order, without sorting."""
-    present = np.zeros(ids.max() + 1, dtype=bool)
-    present[ids] = True
-    ranks: Integers = (np.cumsum(present) - 1)[ids]
-    return ranks
-
-
-def random_folds(
-    n: int, units: Integers | None, folds: int, seed: int, categories: list[Integers]
-) -> Integers:
+def random_folds(units: Units, folds: int, seed: int, categories: list[Reader]) -> Integers:
     """Folds of near equal size, such that no level lies within a single fold if it need not."""
-    rng = np.random.default_rng([seed, 1])
-    if units is None:
-        in_turn = np.tile(np.arange(folds), n // folds + 1)[:n]
-        rng.shuffle(in_turn)  # fastest on 8-byte items
-        labels = in_turn.astype(np.int16)
+    rng, labels = np.random.default_rng([seed, 1]), np.empty(units.count, dtype=np.int16)
+    if (sizes := units.sizes) is None:
+        for window in windows(units.count):
+            size = len(labels[window])
+            in_turn = np.tile(np.arange(folds), size // folds + 1)[:size]
+            rng.shuffle(in_turn)  # fastest on 8-byte items
+            labels[window] = in_turn
     else:
-        sizes = np.bincount(units)
         order = rng.permutation(len(sizes))
         order = order[np.argsort(-sizes[order], kind="stable")]
         there_and_back = np.r_[0:folds, folds - 1 : -1 : -1]
-        labels = np.empty(len(sizes), dtype=np.int16)
         labels[order] = there_and_back[np.arange(len(sizes)) % (2 * folds)]
 
     def confined(level: Integers, unit: Integers) -> Integers:
@@ -47,22 +34,19 @@ def random_folds(
         return stuck
 
     _repair(labels, units, categories, confined, rng)
-    return labels if units is None else labels[units]
+    return labels
 
 
-def random_test(
-    n: int, units: Integers | None, fraction: float, seed: int, categories: list[Integers]
-) -> Mask:
+def random_test(units: Units, fraction: float, seed: int, categories: list[Reader]) -> Mask:
     """About `fraction` of the rows, leaving each level enough training rows to cross-validate."""
-    rng = np.random.default_rng([seed, 0])
-    sizes: Integers = np.ones(n, dtype=np.int8) if units is None else np.bincount(units)
-    order = rng.permutation(len(sizes))
-    if units is None:
-        taken = round(fraction * n)
-    else:
-        taken = int(np.abs(np.cumsum(sizes[order]) - fraction * n).argmin()) + 1
-    labels = np.zeros(len(sizes), dtype=np.int16)
-    labels[order[: min(max(taken, 1), len(sizes) - 1)]] = 1
+    rng, labels = np.random.default_rng([seed, 0]), np.zeros(units.count, dtype=np.int16)
+    for window in windows(units.count):
+        order = rng.permutation(len(labels[window]))
+        taken = round(fraction * len(order))
+        if units.sizes is not None:
+            running = np.cumsum(units.sizes[window][order])
+            taken = int(np.abs(running - fraction * running[-1]).argmin()) + 1
+        labels[window][order[: min(max(taken, 1), len(order) - 1)]] = 1
 
     def needed_in_training(level: Integers, unit: Integers) -> Integers:
         held = labels[unit] == 1
@@ -71,14 +55,14 @@ def random_test(
         return one_of_each
 
     _repair(labels, units, categories, needed_in_training, rng)
-    is_test: Mask = (labels if units is None else labels[units]) == 1
+    is_test: Mask = labels == 1
     return is_test
 
 
 def _repair(
     labels: Integers,
-    units: Integers | None,
-    categories: list[Integers],
+    units: Units,
+    categories: list[Reader],
     misplaced: Callable[[Integers, Integers], Integers],
     rng: np.random.Generator,
 ) -> None:
@@ -87,7 +71,7 @@ def _repair(
     Repairing a plain random deal, where stratifying would replace it, leaves runs with different
     formulas on the same folds unless a level really needs the change.
     """
-    pairs = [_level_unit_pairs(codes, units) for codes in categories]
+    pairs = [pair for pair in map(units.pairs, categories) if len(pair[0])]
     if not pairs:
         return
     free = np.ones(len(labels), dtype=bool)
@@ -100,30 +84,29 @@ def _repair(
             free[unit[(np.bincount(level) <= 2)[level]]] = False
         for label in np.unique(labels[movers]):
             leaving = movers[labels[movers] == label]
-            partners = rng.permutation(np.flatnonzero(free & (labels != label)))[: len(leaving)]
+            partners = rng.permutation(np.flatnonzero(free[:WINDOW] & (labels[:WINDOW] != label)))[
+                : len(leaving)
+            ]
             labels[leaving[: len(partners)]], labels[partners] = labels[partners], label
             free[partners] = False
 
 
-def _level_unit_pairs(codes: Integers, units: Integers | None) -> tuple[Integers, Integers]:
-    if units is None:
-        return codes, np.arange(len(codes))
-    pairs: tuple[Integers, Integers] = np.divmod(
-        np.unique(codes.astype(np.int64) * len(units) + units), len(units)
-    )
-    return pairs
+def time_sample(units: Units) -> Floats:
+    """All the times, or evenly spaced ones of a huge table."""
+    assert units.keys
+    every = -(-units.n_rows // WINDOW)
+    return np.concatenate([own[::every].copy() for own in units.values(units.keys)])
 
 
-def latest_rows(times: Floats, fraction: float) -> Mask:
-    """The last `fraction` of the rows by time. Equal times stay together."""
+def test_start(times: Floats, fraction: float) -> float:
+    """The time from which rows make up the last `fraction`. Equal times stay together."""
     start = len(times) - min(max(round(fraction * len(times)), 1), len(times) - 1)
     cut = np.partition(times, start)[start]
-    latest: Mask = times >= cut if cut > times.min() else times > cut
-    return latest
+    return float(cut if cut > times.min() else np.nextafter(cut, np.inf))
 
 
-def forward_blocks(times: Floats, folds: int) -> Integers:
-    """Blocks 0 to `folds` in time order. Block 0 only trains, and takes the spare rows.
+def block_starts(times: Floats, folds: int) -> Floats:
+    """The first time of blocks 1 to `folds`. Block 0 only trains, and takes the spare rows.
 
     Needs more distinct times than folds.
     """
@@ -134,4 +117,5 @@ def forward_blocks(times: Floats, folds: int) -> Integers:
     # Heavy ties could empty a block, so push the cuts apart.
     steps = np.arange(1, folds + 1)
     cuts = np.clip(np.maximum.accumulate(cuts - steps), 0, len(distinct) - 1 - folds) + steps
-    return np.searchsorted(distinct[cuts], times, side="right")
+    firsts: Floats = distinct[cuts]
+    return firsts

@@ -106,6 +106,7 @@ def _fit_all(lineup: Lineup, training: Part) -> tuple[dict[int, AnyFit], dict[in
     fits, seconds = {}, {}
     for i, entry in enumerate(lineup.entries):
         started = time.perf_counter()
+        lineup.passes.report(0.6 + 0.05 * i / len(lineup.entries))
         fit = entry.learner.fit(training)
         if isinstance(fit, EquationFit) and np.isnan(fit.solution.coefficients).any():
             lineup.unfit[entry.family] = NO_FINITE_START

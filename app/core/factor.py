@@ -66,23 +66,20 @@ def group_factors(
 ) -> dict[int, Floats]:
     """The factor of each of `groups` that has rows."""
     factors: dict[int, Floats] = {}
-    work = partial(partition_factors, sample, basis, groups)
-    for found in passes.map(work, sample.table.n_rows, progress):
+    for found in passes.map_parts(partial(partition_factors, basis, groups), sample, progress):
         for group, factor in found.items():
             factors[group] = merge(factors[group], factor) if group in factors else factor
     return factors
 
 
-def partition_factors(
-    sample: Sample, basis: Basis, groups: Collection[int], rows: range
-) -> dict[int, Floats]:
-    """A pure function of a row range, so that it can run anywhere and merge in any order."""
+def partition_factors(basis: Basis, groups: Collection[int], sample: Sample) -> dict[int, Floats]:
+    """A pure function of some rows, so that it can run anywhere and merge in any order."""
     width = len(basis.features)
     factors: dict[int, Floats] = {}
-    if len(rows) >= max(GRAM_LEAST_ROWS, 2 * width * len(groups)):
-        factors = _by_gram(sample, basis, groups, rows)
+    if sample.table.n_rows >= max(GRAM_LEAST_ROWS, 2 * width * len(groups)):
+        factors = _by_gram(sample, basis, groups)
     remaining = [group for group in groups if group not in factors] if factors else groups
-    for part in _weighted_blocks(sample, basis, remaining, rows) if remaining else []:
+    for part in _weighted_blocks(sample, basis, remaining) if remaining else []:
         for group, matrix in part.items():
             factor = factors.get(group)
             if factor is None:
@@ -93,22 +90,20 @@ def partition_factors(
 
 
 def _weighted_blocks(
-    sample: Sample, basis: Basis, groups: Collection[int], rows: range
+    sample: Sample, basis: Basis, groups: Collection[int]
 ) -> Iterator[dict[int, Floats]]:
-    for block, places in sample.sorted_blocks(groups, len(basis.features), rows):
+    for block, places in sample.sorted_blocks(groups, len(basis.features)):
         matrix = basis.matrix(block)
         if block.weights is not None:
             matrix *= np.sqrt(block.weights)
         yield {group: matrix[:, place].T for group, place in places.items()}
 
 
-def _by_gram(
-    sample: Sample, basis: Basis, groups: Collection[int], rows: range
-) -> dict[int, Floats]:
+def _by_gram(sample: Sample, basis: Basis, groups: Collection[int]) -> dict[int, Floats]:
     """Factors by Cholesky, which is faster, for the groups where that is provably harmless."""
     grams: dict[int, Floats] = defaultdict(lambda: np.zeros((len(basis.features),) * 2))
     seen = 0
-    for part in _weighted_blocks(sample, basis, groups, rows):
+    for part in _weighted_blocks(sample, basis, groups):
         for group, matrix in part.items():
             grams[group] += np.dot(matrix.T, matrix)  # unlike `@`, always lets other threads run
         if not seen:

@@ -19,7 +19,7 @@ from app.core.notes import Note
 from app.core.parameters import check_parameters
 from app.core.rows import RowChooser
 from app.core.sample import Sample
-from app.core.spec import ColumnFolds, ColumnHoldout, RunSpec
+from app.core.spec import ColumnFolds, ColumnHoldout, CrossValidation, RunSpec
 from app.core.splits import Split, Splitter, marked_rows
 from app.core.survey import Levels, survey_levels
 from app.core.table import Table
@@ -40,6 +40,7 @@ class Plan:
     levels: dict[str, Levels]
     filtered: int
     notes: list[Note]
+    width: int  # at most this many model columns
 
 
 def make_plan(
@@ -97,11 +98,12 @@ def make_plan(
     sample = Sample(table, split.group, spec.weights)
     fitted = list(remaining.values())
     levels = survey_levels(sample, split, fitted, limits)
-    _check_width(fitted, levels, limits)
+    width = _check_width(fitted, levels, limits)
+    _check_memory(width, fitted, table.n_rows, cv, limits)
     check_parameters(fitted, levels, sample, split, limits)
     notes = reader.notes + _never_true(families, table) + chooser.notes + splitter.notes
     notes = list(dict.fromkeys(notes)) + _check_clusters(cluster, sample, split)
-    return Plan(filled, sample, split, families, unfit, levels, chooser.filtered, notes)
+    return Plan(filled, sample, split, families, unfit, levels, chooser.filtered, notes, width)
 
 
 def _columns(families: Iterable[Family]) -> list[str]:
@@ -167,10 +169,27 @@ def _never_true(families: list[Family], table: Table) -> list[Note]:
     ]
 
 
-def _check_width(families: list[Family], levels: dict[str, Levels], limits: Limits) -> None:
+def _check_width(families: list[Family], levels: dict[str, Levels], limits: Limits) -> int:
     """One pass holds the columns of all candidates, so the limit is on their union."""
     terms = {frozenset(term): term for family in families for term in family.terms}
     width = count_features(terms.values(), levels)
     if width > limits.max_terms:
         message = f"this makes {width:,} model columns, over the limit of {limits.max_terms:,}"
         raise SpecError("formula", f"{message}; use fewer terms, or categories with fewer levels")
+    return width
+
+
+def _check_memory(
+    width: int, families: list[Family], n_rows: int, cv: CrossValidation | None, limits: Limits
+) -> None:
+    """What is certain to be needed: a factor for each fold, and a model for each formula."""
+    folds = getattr(cv, "folds", None) or 1
+    factors = width * min(width * (folds + 4), n_rows * 5)
+    sizes = (len(family.terms) for family in families)
+    models = sum(4 * size * min(size, n_rows) for size in sizes)
+    if (needed := 8 * (factors + models)) > limits.max_run_bytes:
+        message = (
+            f"this needs {needed / 1024**3:,.1f} GiB of memory or more, over the limit of "
+            f"{limits.max_run_bytes / 1024**3:,.3g} GiB (LEASTWISE_MAX_RUN_BYTES)"
+        )
+        raise SpecError("formula", f"{message}; use fewer terms, levels, candidates or folds")

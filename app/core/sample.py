@@ -16,6 +16,7 @@ from app.core.formula.grammar import expression
 from app.core.rows import row_weights
 from app.core.spec import Weights
 from app.core.table import Column, RowSelection, Table
+from app.core.units import windows
 
 T = TypeVar("T")
 BLOCK_CELLS = 1 << 20
@@ -87,10 +88,10 @@ class Sample:
                 yield Block(self.table, np.flatnonzero(inside) + window.start, size, self.weights)
 
     def sorted_blocks(
-        self, groups: Collection[int], width: int, rows: range
+        self, groups: Collection[int], width: int
     ) -> Iterator[tuple[Block, dict[int, slice]]]:
         """Like `blocks`, with each block's rows sorted by group, and where each group lies."""
-        for block in self.blocks(groups, width, rows):
+        for block in self.blocks(groups, width):
             labels = self.group[block.rows]
             if labels.min() == labels.max():
                 yield block, {int(labels[0]): slice(None)}
@@ -127,7 +128,24 @@ class Sample:
         return Sample(Table(len(rows), columns), np.zeros(len(rows), np.int16), self.weights)
 
     def count(self, groups: Collection[int]) -> int:
-        return int(np.count_nonzero(self._inside(groups, slice(None))))
+        parts = windows(self.table.n_rows)
+        return sum(int(np.count_nonzero(self._inside(groups, own))) for own in parts)
+
+    def nth_rows(self, groups: Collection[int], places: Integers) -> Integers:
+        """The row numbers at these places among the rows in `groups`."""
+        found, passed = [], 0
+        for window in windows(self.table.n_rows):
+            rows = np.flatnonzero(self._inside(groups, window))
+            own = places[(places >= passed) & (places < passed + len(rows))] - passed
+            found.append(rows[own] + window.start)
+            passed += len(rows)
+        return np.concatenate(found)
+
+    def part(self, rows: range) -> "Sample":
+        """Some rows as a sample of their own, which is small to send to another machine."""
+        window = slice(rows.start, rows.stop)
+        columns = {name: column.part(window) for name, column in self.table.columns.items()}
+        return Sample(Table(len(rows), columns), self.group[window], self.weights)
 
     def _inside(self, groups: Collection[int], window: slice) -> Any:
         labels = self.group[window]
@@ -143,21 +161,34 @@ class Sample:
 
 @dataclass
 class Passes:
-    """Runs a function of a row range over the partitions of a table."""
+    """Runs a function over the partitions of a table, on threads or, given a `cluster`, there."""
 
     executor: Executor | None = None
     threads: int = 1
     report: Callable[[float], None] = lambda fraction: None
+    cluster: Callable[[], Executor] | None = None
 
-    def map(
-        self, work: Callable[[range], T], n_rows: int, progress: tuple[float, float] | None = None
+    def map(self, work: Callable[[range], T], n_rows: int) -> Iterator[T]:
+        """Results in row order, from this machine's threads."""
+        parts = self._ranges(n_rows)
+        return (self.executor.map if self.executor and len(parts) > 1 else map)(work, parts)
+
+    def map_parts(
+        self, work: Callable[[Sample], T], sample: Sample, progress: tuple[float, float] | None
     ) -> Iterator[T]:
-        """Results in row order. `progress` is the stretch of the whole run that this pass is."""
+        """`work` must be picklable. `progress` is the stretch of the run that this pass is."""
+        ranges = self._ranges(sample.table.n_rows)
+        if len(ranges) == 1:
+            yield work(sample)
+            return
+        executor = self.cluster() if self.cluster else self.executor
+        results = (executor.map if executor else map)(work, list(map(sample.part, ranges)))
+        for done, result in enumerate(results, 1):
+            if progress:
+                self.report(progress[0] + (progress[1] - progress[0]) * done / len(ranges))
+            yield result
+
+    def _ranges(self, n_rows: int) -> list[range]:
         least, most = PARTITION_ROWS
         size = min(max(-(-n_rows // max(self.threads, 4)), least), most)
-        parts = [range(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
-        shared = self.executor.map if self.executor and len(parts) > 1 else map
-        for done, result in enumerate(shared(work, parts), 1):
-            if progress:
-                self.report(progress[0] + (progress[1] - progress[0]) * done / len(parts))
-            yield result
+        return [range(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

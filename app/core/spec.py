@@ -1,8 +1,9 @@
 """The spec of a run: one model, from the request down to the engine."""
 
 import math
+from collections.abc import Iterable
 from fractions import Fraction
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, get_origin
 
 import numpy as np
 from pydantic import (
@@ -34,6 +35,16 @@ class Strict(BaseModel):
     model_config = ConfigDict(
         extra="forbid", allow_inf_nan=False, serialize_by_alias=True, frozen=True
     )
+
+    @classmethod
+    def from_pairs(cls, pairs: Iterable[tuple[str, ...]]) -> Self:
+        """From names and values as text, where a list's name is repeated."""
+        given: dict[str, Any] = {}
+        for name, value in pairs:
+            field = cls.model_fields.get(name)
+            is_list = field and get_origin(field.annotation) is list
+            given[name] = [*given.get(name, []), value] if is_list else value
+        return cls.model_validate(given)
 
 
 def _json_type(value: Any) -> str:

@@ -2,10 +2,11 @@
 
 import zlib
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
+from functools import cached_property, partial
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.core import dealing
 from app.core.arrays import Integers, Mask
@@ -14,6 +15,7 @@ from app.core.formula.expressions import evaluate
 from app.core.formula.grammar import expression
 from app.core.limits import Limits
 from app.core.notes import Note, counted
+from app.core.rows import scan
 from app.core.spec import (
     ColumnFolds,
     ColumnHoldout,
@@ -25,6 +27,7 @@ from app.core.spec import (
     RunSpec,
 )
 from app.core.table import Table, days_from_iso, level_label
+from app.core.units import WINDOW, Reader, Units, follow_twins, windows
 from app.errors import SpecError, suggestion
 
 SMALL_TABLE = 50  # under this many rows: no default test set, and leave-one-out by refitting
@@ -86,8 +89,7 @@ def marked_rows(table: Table, holdout: ColumnHoldout) -> Mask:
         except (ValueError, OverflowError):
             message = f"`{holdout.column}` holds {column.type}s, and {value!r} is not one"
             raise SpecError("test.value", message) from None
-    marked: Mask = column.read() == wanted
-    return marked
+    return scan(table, lambda rows: column.read(rows) == wanted)
 
 
 @dataclass
@@ -118,11 +120,7 @@ class Splitter:
         if not training.any() or (test and not is_test.any()):
             side = "test" if training.any() else "training"
             raise SpecError("test", f"this leaves no usable {side} row; hold out other rows")
-        if (
-            "cv" not in given
-            and not is_watched
-            and (cv is None or self._distinct(cv, training)[1] < 3)
-        ):
+        if "cv" not in given and not is_watched and (cv is None or self._count(cv, training) < 3):
             cv = self._random_default(training)
         split = Split(
             group=np.where(self.usable, np.int16(0), np.int16(UNUSED)),
@@ -142,18 +140,18 @@ class Splitter:
             return False
         if not isinstance(cv, ColumnFolds) or "cv" not in self.spec.model_fields_set:
             return True
-        return self._distinct(cv, training)[1] >= (cv.folds or 2) + (cv.kind == "time")
+        return self._count(cv, training) >= (cv.folds or 2) + (cv.kind == "time")
 
     def _time_default(self) -> ColumnFolds | None:
         for name in dict.fromkeys(name for family in self.families for name in family.inputs):
             if self.table.columns[name].type == "date":
                 cv = ColumnFolds(kind="time", column=name)
-                if self._distinct(cv, self.usable)[1] >= 3:
+                if self._count(cv, self.usable) >= 3:
                     return cv
         return None
 
     def _random_default(self, training: Mask) -> CrossValidation | None:
-        n_units = self._twin_units(training)[1]
+        n_units = self._count(None, training)
         if n_units < 3:
             return None
         small = np.count_nonzero(training) < SMALL_TABLE
@@ -165,55 +163,57 @@ class Splitter:
             return self.named_test & self.usable
         if not isinstance(test, FractionHoldout):
             return is_test
-        rows = self.usable
         if isinstance(cv, ColumnFolds) and cv.kind == "time":
-            times = self.table.columns[cv.column].read()[rows]
-            is_test[rows] = dealing.latest_rows(times, test.fraction)
-            return is_test
+            start = dealing.test_start(
+                dealing.time_sample(self._units(cv, self.usable)), test.fraction
+            )
+            times = self.table.columns[cv.column]
+            return self.usable & scan(self.table, lambda rows: times.read(rows) >= start)
         by_group = isinstance(cv, ColumnFolds) and cv.kind == "group"
-        units = (self._distinct(cv, rows) if by_group else self._twin_units(rows))[0]
-        categories = [codes[rows] for codes in self._categories]
-        n = int(np.count_nonzero(rows))
-        is_test[rows] = dealing.random_test(n, units, test.fraction, test.seed, categories)
+        units = self._units(cv if by_group else None, self.usable)
+        labels = dealing.random_test(units, test.fraction, test.seed, self._categories)
+        self._spread(units, labels, is_test)
         return is_test
 
     def _assign_folds(self, split: Split, cv: CrossValidation, training: Mask) -> CrossValidation:
-        n = int(np.count_nonzero(training))
-        by_column = isinstance(cv, ColumnFolds)
-        units, n_units = self._distinct(cv, training) if by_column else self._twin_units(training)
+        units, n_units = self._units(cv, training), self._count(cv, training)
         noun = f"distinct `{cv.column}` value" if isinstance(cv, ColumnFolds) else "distinct row"
         if n_units < 2:
             raise SpecError("cv", f"training has only one {noun}; set `cv` to null")
-        split.scheme = "folds"
+        split.scheme, split.n_training = "folds", n_units
         if isinstance(cv, LeaveOneOut):
-            labels = np.arange(n) if units is None else units
             if n_units >= SMALL_TABLE and not self._must_refit(n_units):
-                split.scheme = "shortcut"
-                if units is not None:
+                split.scheme, split.n_training = "shortcut", 1
+                if self.table.twins is not None and (units.keys or units.n_rows > WINDOW):
                     split.units = np.zeros(self.table.n_rows, dtype=np.intp)
-                    split.units[training] = units
-                return cv
-        else:
-            available = n_units - (cv.kind == "time")
-            usual = {"time": DEFAULT_TIME_FOLDS, "column": n_units}.get(cv.kind, DEFAULT_FOLDS)
-            folds = cv.folds or min(usual, available)
-            self._check_folds(cv, folds, available, counted(n_units, noun))
-            cv = cv.model_copy(update={"folds": folds})
-            if self.check_only:
-                return cv
-            if isinstance(cv, ColumnFolds) and cv.kind == "time":
-                split.scheme = "forward"
-                labels = dealing.forward_blocks(
-                    self.table.columns[cv.column].read()[training], folds
-                )
-            elif cv.kind == "column" and units is not None:
-                labels = units
+                    self._spread(units, np.arange(units.count), split.units)
             else:
-                categories = [codes[training] for codes in self._categories]
-                labels = dealing.random_folds(n, units, folds, cv.seed, categories)
-        split.n_training = int(labels.max()) + 1
-        split.group[training] = labels
-        return cv
+                units.spread(np.arange(n_units), split.group)
+            return cv
+        available = n_units - (cv.kind == "time")
+        usual = {"time": DEFAULT_TIME_FOLDS, "column": n_units}.get(cv.kind, DEFAULT_FOLDS)
+        folds = cv.folds or min(usual, available)
+        self._check_folds(cv, folds, available, counted(n_units, noun))
+        split.n_training = 1 if self.check_only else folds + (cv.kind == "time")
+        if not self.check_only:
+            self._deal(split, cv, folds, units)
+        return cv.model_copy(update={"folds": folds})
+
+    def _deal(self, split: Split, cv: RandomFolds | ColumnFolds, folds: int, units: Units) -> None:
+        if cv.kind == "column":
+            units.spread(np.arange(folds), split.group)
+        elif cv.kind == "time" and units.keys:
+            split.scheme, starts = (
+                "forward",
+                dealing.block_starts(dealing.time_sample(units), folds),
+            )
+            for window in windows(self.table.n_rows):
+                blocks = np.searchsorted(starts, units.keys(window), side="right")
+                np.copyto(split.group[window], blocks, "unsafe", where=units.rows[window])
+        else:
+            self._spread(
+                units, dealing.random_folds(units, folds, cv.seed, self._categories), split.group
+            )
 
     def _check_folds(self, cv: RandomFolds | ColumnFolds, folds: int, most: int, has: str) -> None:
         if cv.kind == "column" and folds != most:
@@ -241,31 +241,42 @@ class Splitter:
             )
         return True
 
-    def _distinct(self, cv: CrossValidation | None, rows: Mask) -> tuple[Integers, int]:
-        """Each row's place among the distinct values of the column of `cv`, and their number."""
-        assert isinstance(cv, ColumnFolds)
-        values, units = np.unique(self.table.columns[cv.column].read()[rows], return_inverse=True)
-        return units, len(values)
-
-    def _twin_units(self, rows: Mask) -> tuple[Integers | None, int]:
-        n, twins = int(np.count_nonzero(rows)), self.table.twins
+    def _units(self, cv: CrossValidation | None, rows: Mask) -> Units:
+        """By the column of `cv` if it has one, and else by the rows' copies."""
+        if isinstance(cv, ColumnFolds):
+            return Units(rows, self.table.columns[cv.column].read)
+        alone, twins = Units(rows), self.table.twins
         if twins is None:
-            return None, n
-        units = dealing.dense_ranks(twins[rows[: len(twins)]])
-        n_units = int(units.max()) + 1
-        if n_units == n:
-            return None, n
-        if all(note.code != "duplicate_rows" for note in self.notes):
+            return alone
+        if (
+            alone.n_rows > WINDOW
+        ):  # too many to list: they are dealt alone, and then brought together
+            later = alone.values(lambda own: twins[own] != np.arange(*own.indices(len(twins))))
+            units, copies = alone, sum(map(np.count_nonzero, later))
+        else:
+            units = Units(rows, twins.__getitem__)
+            copies = units.n_rows - units.count
+        if copies and all(note.code != "duplicate_rows" for note in self.notes):
             message = (
-                f"Found {counted(n - n_units, 'row')} identical to an earlier one; "
+                f"Found {counted(int(copies), 'row')} identical to an earlier one; "
                 "copies are held out together, so that they cannot vouch for each other."
             )
             self.notes.append(Note(code="duplicate_rows", message=message))
-        return units, n_units
+        return units if copies else alone
+
+    def _count(self, cv: CrossValidation | None, rows: Mask) -> int:
+        units = self._units(cv, rows)
+        if cv and cv.kind == "time":
+            return len(np.unique(dealing.time_sample(units))) if units.n_rows else 0
+        return units.count
+
+    def _spread(self, units: Units, labels: NDArray[Any], into: NDArray[Any]) -> None:
+        units.spread(labels, into)
+        if self.table.twins is not None and not units.keys:
+            follow_twins(into, self.table.twins, units.rows)
 
     @cached_property
-    def _categories(self) -> list[Integers]:
+    def _categories(self) -> list[Reader]:
         factors = (factor for family in self.families for factor in family.factors)
         texts = sorted({factor.text for factor in factors if factor.kind == "category"})
-        values = (evaluate(expression(text), self.table, slice(None)) for text in texts)
-        return [v if v.dtype.kind == "i" else np.unique(v, return_inverse=True)[1] for v in values]
+        return [partial(evaluate, expression(text), self.table) for text in texts]

@@ -63,7 +63,7 @@ def survey_levels(
     sample: Sample, split: Split, families: list[Family], limits: Limits
 ) -> dict[str, Levels]:
     texts = dict.fromkeys(f.text for fam in families for f in fam.factors if f.kind == "category")
-    return {text: _levels(sample, split, text, limits.max_terms) for text in texts}
+    return {text: _levels(sample, split, text, limits.max_levels) for text in texts}
 
 
 def _levels(sample: Sample, split: Split, text: str, limit: int) -> Levels:
@@ -74,9 +74,7 @@ def _levels(sample: Sample, split: Split, text: str, limit: int) -> Levels:
             present = np.flatnonzero(np.bincount(values)) if is_text else np.unique(values)
             found.update(present.tolist())
             if len(found) > limit:
-                message = (
-                    f"{as_code(text)} has more levels than the limit of {limit:,} model columns"
-                )
+                message = f"{as_code(text)} has more levels than the limit of {limit:,}"
                 raise SpecError("formula", f"{message}; leave it out, or group its levels")
         return found
 
@@ -93,10 +91,9 @@ def _levels(sample: Sample, split: Split, text: str, limit: int) -> Levels:
 def survey_extents(sample: Sample, groups: range, texts: Collection[str]) -> dict[str, Extent]:
     """The range of each numeric expression, and its median over evenly spaced rows."""
     table = sample.table
-    inside = (sample.group >= 0) & (sample.group < groups.stop)
-    n = int(np.count_nonzero(inside))
+    n = sample.count(groups)
     spaced = np.linspace(0, n - 1, min(n, TYPICAL_ROWS)).astype(np.intp)
-    rows = spaced if n == table.n_rows else np.flatnonzero(inside)[spaced]
+    rows = spaced if n == table.n_rows else sample.nth_rows(groups, spaced)
     few = Block(table, rows, len(rows))
     typical = np.median([few.values(text) for text in texts], axis=1)
 
@@ -116,6 +113,10 @@ def survey_extents(sample: Sample, groups: range, texts: Collection[str]) -> dic
 
 def spline_knots(sample: Sample, groups: range, text: str, df: int) -> tuple[float, ...]:
     """The two boundary knots and, between them, `df - 1` at even quantiles, as R's `ns` has."""
-    values = np.concatenate([block.values(text) for block in sample.blocks(groups, 1)])
-    low, *inner, high = np.quantile(values, np.linspace(0, 1, df + 1)).tolist()
+    values, filled = np.empty(sample.count(groups)), 0
+    for block in sample.blocks(groups, 1):
+        values[filled : (filled := filled + block.size)] = block.values(text)
+    low, *inner, high = np.quantile(
+        values, np.linspace(0, 1, df + 1), overwrite_input=True
+    ).tolist()
     return (low, *(knot for knot in inner if low < knot < high), high)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -38,13 +38,19 @@ class ColumnSummary(BaseModel):
 class Column:
     """Numbers and dates are float64, NaN if missing; categories index `levels`, -1 if missing.
 
-    `appended` holds the rows of a separate test dataset, which follow `values`.
+    `appended` holds the rows of a separate test dataset, which follow `values`. If `reopen` gives
+    `values` again, a pickled column leaves them out.
     """
 
     summary: ColumnSummary
     values: NDArray[Any]
     load_levels: Callable[[], list[str]] = list
     appended: NDArray[Any] | None = None
+    reopen: Callable[[], NDArray[Any]] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        values = None if self.reopen else self.values
+        return _unpickled, (self.summary, values, self.load_levels, self.appended, self.reopen)
 
     @property
     def type(self) -> ColumnType:
@@ -58,6 +64,8 @@ class Column:
         if self.appended is None:
             return self.values[rows]
         first = len(self.values)
+        if isinstance(rows, slice) and rows.stop is not None and rows.stop <= first:
+            return self.values[rows]
         if isinstance(rows, slice):
             rows = np.arange(*rows.indices(first + len(self.appended)))
         own, extra = (
@@ -65,6 +73,13 @@ class Column:
             self.appended.take(rows - first, mode="clip"),
         )
         return np.where(rows < first, own, extra)
+
+    def part(self, rows: slice) -> "Column":
+        if rows.stop > len(self.values) or self.reopen is None:
+            values = self.values[rows] if self.appended is None else self.read(rows)
+            return Column(self.summary, values, self.load_levels)
+        reopen = partial(_sliced, self.reopen, rows)
+        return Column(self.summary, self.values[rows], self.load_levels, reopen=reopen)
 
     def is_missing(self, rows: RowSelection = slice(None)) -> Mask:
         values = self.read(rows)
@@ -78,6 +93,15 @@ class Column:
             return [None if code < 0 else self.levels[code] for code in values]
         show = date_label if self.type == "date" else float
         return [None if value != value else show(value) for value in values]
+
+
+def _sliced(reopen: Callable[[], NDArray[Any]], rows: slice) -> NDArray[Any]:
+    return reopen()[rows]
+
+
+def _unpickled(summary: ColumnSummary, values: Any, *others: Any) -> Column:
+    column = Column(summary, values, *others)
+    return replace(column, values=column.reopen()) if column.reopen else column
 
 
 @dataclass
@@ -133,14 +157,14 @@ def _join(own: Column, other: Column) -> Column:
         if other.type != own.type:
             message = f"`{name}` is a {own.type} in the dataset but a {other.type} in the test rows"
             raise SpecError("test.dataset", f"{message}; give both the same kind of value")
-        return Column(summary, own.values, appended=other.values)
+        return Column(summary, own.values, appended=other.values, reopen=own.reopen)
     if other.type != "category":
         cells = other.cells(slice(None))
         other = category_column(name, [None if c is None else level_label(c) for c in cells])
     levels = list(dict.fromkeys(own.levels + other.levels))
     codes = {level: code for code, level in enumerate(levels)}
     recode = np.array([*(codes[level] for level in other.levels), -1], dtype=np.int32)
-    return Column(summary, own.values, lambda: levels, recode[other.values])
+    return Column(summary, own.values, levels.copy, recode[other.values], own.reopen)
 
 
 def level_label(value: bool | float | str) -> str:

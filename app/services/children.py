@@ -1,11 +1,18 @@
-"""Start and stop this package's helper processes."""
+"""Start and stop this package's child processes, and what each does first."""
 
 import asyncio
+import json
+import signal
 import sys
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
 
+import psutil
+
+from app.logs import start_logging
 from app.settings import Settings
+
+RETIRE_BYTES = 400_000_000  # a child that has grown past this is replaced, to free its memory
 
 
 async def start(module: str, settings: Settings, *arguments: str) -> Process:
@@ -13,8 +20,19 @@ async def start(module: str, settings: Settings, *arguments: str) -> Process:
     # -P keeps a folder called `app` in the working directory from shadowing this package.
     command = [sys.executable, "-P", "-m", f"app.services.{module}", *arguments]
     process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=1 << 28)
-    send(process, settings.model_dump_json(exclude={"token", "predict_token"}))
+    given = settings.model_dump(mode="json") | dict.fromkeys(["token", "predict_token"])
+    url = settings.database_url and settings.database_url.get_secret_value()
+    send(process, json.dumps(given | {"database_url": url}))
     return process
+
+
+def begin() -> Settings:
+    """For the child. A signal to the whole group is for its parent, which then stops it."""
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.SIG_IGN)
+    settings = Settings(**json.loads(sys.stdin.buffer.readline()))
+    start_logging(settings.log_level)
+    return settings
 
 
 def send(process: Process, line: str = "") -> None:
@@ -26,3 +44,12 @@ async def stop(process: Process) -> None:
     with suppress(ProcessLookupError):
         process.kill()
     await process.wait()
+
+
+def own_memory(pid: int) -> int:
+    """Resident bytes, less mapped files, which the system can take back at any time."""
+    try:
+        memory = psutil.Process(pid).memory_info()
+    except psutil.Error:
+        return 0
+    return int(memory.rss - getattr(memory, "shared", 0))

@@ -1,11 +1,10 @@
 """A process for jobs that pass over rows, so that a bad one cannot take the server with it.
 
-The first line of standard input has the settings. Each further line is a job, and is answered by
-one line on standard output.
+The first line of standard input has the settings. Each further line is a job, after the request
+that it is for, and is answered by one line on standard output.
 """
 
 import logging
-import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,15 +12,16 @@ from pydantic import TypeAdapter
 from threadpoolctl import threadpool_limits
 
 from app.core.sample import Passes
-from app.errors import LeastwiseError
+from app.errors import DiskFullError, LeastwiseError, is_disk_full
+from app.logs import CONCERNING
+from app.services import children
 from app.services.checking import check
 from app.services.jobs import Answer, CheckJob, Job, Refusal, StoreJob
 from app.services.workspace import Workspace
-from app.settings import Settings
 from app.tables.prediction_file import predict_file
 from app.tables.reading import store_table
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("app.helper")
 
 
 def carry_out(job: Job, workspace: Workspace, passes: Passes) -> Answer:
@@ -33,7 +33,9 @@ def carry_out(job: Job, workspace: Workspace, passes: Passes) -> Answer:
         predict_file(**dict(job))
     except LeastwiseError as fault:
         return Answer(refusal=Refusal.of(fault))
-    except Exception:
+    except Exception as fault:
+        if is_disk_full(fault):
+            return Answer(refusal=Refusal.of(DiskFullError()))
         logger.exception("%s failed", job.doing)
         failure = LeastwiseError(f"{job.doing} failed; the server's log has the details.")
         return Answer(refusal=Refusal.of(failure))
@@ -41,13 +43,14 @@ def carry_out(job: Job, workspace: Workspace, passes: Passes) -> Answer:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    settings = Settings.model_validate_json(sys.stdin.buffer.readline())
+    settings = children.begin()
     workspace, jobs = Workspace(settings), TypeAdapter[Job](Job)
     passes = Passes(ThreadPoolExecutor(settings.threads), settings.threads)
     with threadpool_limits(1, "blas"):
         for line in sys.stdin.buffer:
-            answer = carry_out(jobs.validate_json(line), workspace, passes)
+            concerning, _, job = line.partition(b" ")
+            CONCERNING.set(concerning.decode())
+            answer = carry_out(jobs.validate_json(job), workspace, passes)
             sys.stdout.buffer.write(answer.model_dump_json().encode() + b"\n")
             sys.stdout.buffer.flush()
 

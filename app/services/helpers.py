@@ -6,16 +6,15 @@ from asyncio.subprocess import Process
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import psutil
-
 from app.errors import TooLargeError
+from app.logs import CONCERNING
 from app.services import children
+from app.services.children import RETIRE_BYTES, own_memory
 from app.services.jobs import Answer, Job
 from app.settings import Settings
 
 AT_ONCE = 2
 WATCH_SECONDS = 0.02
-RETIRE_BYTES = 400_000_000  # a helper that has grown past this is replaced, to free its memory
 
 
 class Helpers:
@@ -38,7 +37,7 @@ class Helpers:
             process = self._idle.pop() if self._idle else await self._start()
             reusable = False
             try:
-                children.send(process, job.model_dump_json())
+                children.send(process, f"{CONCERNING.get()} {job.model_dump_json()}")
                 answer = Answer.model_validate_json(await self._watched_answer(process, job))
                 reusable = own_memory(process.pid) < RETIRE_BYTES
             finally:
@@ -71,12 +70,3 @@ class Helpers:
             f"{job.doing} needs more memory than the limit of {memory:,} bytes "
             f"(LEASTWISE_MAX_READ_BYTES); {job.remedy}."
         )
-
-
-def own_memory(pid: int) -> int:
-    """Resident bytes, less mapped files, which the system can take back at any time."""
-    try:
-        memory = psutil.Process(pid).memory_info()
-    except psutil.Error:
-        return 0
-    return int(memory.rss - getattr(memory, "shared", 0))

@@ -65,7 +65,7 @@ def open_candidate(
     """With no index: the selected candidate or, failing that, the only one that was fitted."""
     if not known_to_exist:
         with workspace.database.session() as session:
-            records.require_run(session, run_id)
+            records.status_of(session, run_id)  # raises if it is gone
     return _load(workspace, run_id, index)
 
 

@@ -1,6 +1,8 @@
 """Submit, read, cancel and delete runs."""
 
+import logging
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -10,11 +12,23 @@ from app.core.results import Candidate, Summary
 from app.core.search.ground import Ground
 from app.core.spec import DatasetHoldout, Item, RunSpec
 from app.core.table import Table
-from app.errors import ConflictError, NotFoundError, SpecError, listing
+from app.errors import (
+    ConflictError,
+    DiskFullError,
+    NotFoundError,
+    QueueFullError,
+    SpecError,
+    listing,
+)
 from app.services.datasets import Dataset, get_dataset, table_of
 from app.services.workspace import Listing, Workspace
 from app.store import names, queue, records
 from app.store.schema import UNFINISHED, RunRecord, Status, new_id
+
+QUICK_WORK = 5e9  # rows x columns², about a second; a run that proves slower then gives way
+SEARCH_WIDTH = 300
+
+logger = logging.getLogger(__name__)
 
 
 class RunHeader(Summary):
@@ -75,11 +89,16 @@ def plan_run(workspace: Workspace, spec: RunSpec) -> Plan:
 
 def submit_run(workspace: Workspace, spec: RunSpec, name: str | None = None) -> str:
     """Queue a run and return its id. A wrong spec raises before anything is stored."""
-    dataset, table, test_table = tables_of(workspace, spec)
+    settings, (dataset, table, test_table) = workspace.settings, tables_of(workspace, spec)
+    with workspace.database.session() as session:
+        if queue.count_queued(session) >= settings.max_queue:
+            limit = f"{settings.max_queue:,} (LEASTWISE_MAX_QUEUE)"
+            raise QueueFullError(f"The runs that are waiting have reached the limit of {limit}.")
     if spec.search:
-        spec = Ground(spec, table, test_table, workspace.settings).checked_spec()
+        spec, width = Ground(spec, table, test_table, settings).checked_spec(), SEARCH_WIDTH
     else:
-        spec = make_plan(spec, table, test_table, workspace.settings, check_only=True).spec
+        plan = make_plan(spec, table, test_table, settings, check_only=True)
+        spec, width = plan.spec, plan.width
     record = RunRecord(
         id=new_id(),
         created_at=time.time(),
@@ -87,10 +106,12 @@ def submit_run(workspace: Workspace, spec: RunSpec, name: str | None = None) -> 
         dataset_name=dataset.name,
         spec=spec.model_dump_json(),
         status="queued",
+        is_quick=(table.n_rows + 50 * width) * (width + 10) ** 2 < QUICK_WORK,
     )
     _name(record, name, spec)
     with workspace.database.session() as session:
         session.add(record)
+    logger.info("Queued run=%s", record.id)
     return record.id
 
 
@@ -121,6 +142,11 @@ def header_of(record: RunRecord) -> RunHeader:
         dataset_name=record.dataset_name,
         spec=RunSpec.model_validate_json(record.spec),
     )
+
+
+def is_finished(workspace: Workspace, run_id: str) -> bool:
+    with workspace.database.session() as session:
+        return records.status_of(session, run_id) not in UNFINISHED
 
 
 def get_header(workspace: Workspace, run_id: str) -> RunHeader:
@@ -160,6 +186,7 @@ def cancel_run(workspace: Workspace, run_id: str) -> Run:
 def delete_run(workspace: Workspace, run_id: str, force: bool = False) -> None:
     """With `force`, the names that point at it go too."""
     with workspace.database.session() as session:
+        records.status_of(session, run_id)  # raises if there is none
         if force:
             names.remove(session, run_id=run_id)
         elif in_use := [record.name for record in names.listed(session, run_id)]:
@@ -169,3 +196,5 @@ def delete_run(workspace: Workspace, run_id: str, force: bool = False) -> None:
                 names=in_use,
             )
         records.remove(session, RunRecord, run_id)
+    with suppress(DiskFullError):  # the run is gone, and its room will be used again
+        workspace.database.shrink()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.errors import AmbiguousTableError, LeastwiseError, TableError
-from app.services.datasets import COLUMNS, NOTES, Dataset, describe
+from app.services.datasets import COLUMNS, NOTES, Dataset, adopt, describe
 from app.services.helpers import Helpers
 from app.services.jobs import StoreJob
 from app.services.workspace import Workspace
@@ -50,9 +50,9 @@ class Upload:
                 self.held, fault.extra["source"] = True, self.id
             raise
         assert answer.table
-        return await asyncio.to_thread(self._register, answer.table, name, options)
+        return await asyncio.to_thread(self.register, answer.table, name, options)
 
-    def _register(self, table: StoredTable, name: str, options: ReadOptions) -> Dataset:
+    def register(self, table: StoredTable, name: str, options: ReadOptions) -> Dataset:
         record = DatasetRecord(
             id=self.id,
             created_at=time.time(),
@@ -62,13 +62,7 @@ class Upload:
             notes=NOTES.dump_json(table.notes).decode(),
             options=options.model_dump_json(exclude_defaults=True),
         )
-        folder = self.original.parent.rename(self.workspace.dataset_folder(self.id))
-        try:
-            with self.workspace.database.session() as session:
-                session.add(record)
-        except Exception:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
+        adopt(self.workspace, self.original.parent, record)
         return describe(record)
 
 

@@ -1,12 +1,11 @@
 """A worker process: claims queued runs and carries them out.
 
-Its pool sends the settings as the first line of standard input, and a further line to wake it.
-It answers on standard output with the id of each run that it starts, and an empty line when idle.
+A line on standard input wakes it. It answers on standard output with the id of each run that it
+starts, followed by `more` if others are waiting, and with an empty line when idle.
 """
 
 import logging
 import os
-import signal
 import sys
 import threading
 import time
@@ -21,62 +20,90 @@ from app.core.search.ground import Ground
 from app.core.search.run import Searcher
 from app.core.spec import RunSpec
 from app.errors import LeastwiseError
+from app.logs import CONCERNING
+from app.services import children
+from app.services.cluster import Cluster
 from app.services.runs import plan_run, tables_of
 from app.services.workspace import Workspace
-from app.settings import Settings
 from app.store import queue
 from app.store.schema import RunRecord
 
 MOST_ATTEMPTS = 3
-POLL_SECONDS = 1.0  # finds runs whose lease ran out, which nobody announces
+POLL_SECONDS = 0.5  # finds runs that nobody announces: another server's, or a lapsed lease
 PROGRESS_SECONDS = 0.3
+NICENESS = 10  # so that requests and quick runs get the processor first
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("app.worker")
 
 
 class Worker:
-    def __init__(self, workspace: Workspace, name: str) -> None:
-        self.workspace, self.name = workspace, name
+    def __init__(self, workspace: Workspace, name: str, takes_quick_only: bool) -> None:
+        self.workspace, self.name, self.takes_quick_only = workspace, name, takes_quick_only
         self.executor = ThreadPoolExecutor(workspace.settings.threads)
+        address = workspace.settings.dask_scheduler
+        self.cluster = Cluster(address) if address else None
 
     def serve(self, wake: threading.Event) -> None:
         while True:
             wake.clear()
-            with self.workspace.database.session() as session:
-                record = queue.claim(session, self.name)
-            print(record.id if record else "", flush=True)
-            if record:
-                self.carry_out(record)
-            else:
-                wake.wait(POLL_SECONDS)
+            try:
+                if not self._take_turn():
+                    wake.wait(POLL_SECONDS)
+            except LeastwiseError as fault:  # the database is away, or full
+                logger.warning("%s", fault.detail)
+                print(flush=True)
+                time.sleep(2)
+
+    def _take_turn(self) -> bool:
+        with self.workspace.database.session() as session:
+            record = queue.claim(session, self.name, self.takes_quick_only)
+            more = record and queue.is_waiting(session, quick_only=False)
+        print(f"{record.id}{' more' * bool(more)}" if record else "", flush=True)
+        if record:
+            self.carry_out(record)
+            if children.own_memory(os.getpid()) > children.RETIRE_BYTES:
+                os._exit(0)
+        return record is not None
 
     def carry_out(self, record: RunRecord) -> None:
+        CONCERNING.set(f"run={record.id}")
+        logger.info("Started, attempt %d", record.attempts)
         error = f"The run stopped its worker {MOST_ATTEMPTS} times, most likely for lack of memory."
+        started, kind = time.monotonic(), "too many attempts"
         try:
             if record.attempts <= MOST_ATTEMPTS:
-                return self._store(record.id, self._execute(record))
+                self._store(record.id, self._execute(record))
+                return logger.info("Done in %.3f s", time.monotonic() - started)
         except LeastwiseError as fault:
-            error = fault.detail
+            error, kind = fault.detail, fault.code
         except MemoryError:
-            error = "The run needs more memory than there is; use fewer terms or folds."
+            error, kind = (
+                "The run needs more memory than there is; use fewer terms or folds.",
+                "memory",
+            )
         except Exception:
-            logger.exception("Run %s failed", record.id)
-            error = "The run failed on an internal error; the server's log has the details."
+            logger.exception("Internal error")
+            error, kind = "The run failed on an internal error; see the server's log.", "internal"
+        finally:
+            if self.cluster:
+                self.cluster.close()
+        logger.warning("Failed: %s", kind)
         with self.workspace.database.session() as session:
             return queue.fail(session, record.id, self.name, error)
 
     def _execute(self, record: RunRecord) -> Outcome:
-        reported = time.monotonic()
+        reported, reached = time.monotonic(), 0.0
 
         def report(progress: float) -> None:
-            nonlocal reported
-            if time.monotonic() - reported > PROGRESS_SECONDS:
+            nonlocal reported, reached
+            if time.monotonic() - reported > PROGRESS_SECONDS and progress > reached:
                 with self.workspace.database.session() as session:
                     queue.report(session, record.id, self.name, progress)
-                reported = time.monotonic()
+                reported, reached = time.monotonic(), progress
 
         spec, settings = RunSpec.model_validate_json(record.spec), self.workspace.settings
-        passes = Passes(self.executor, settings.threads, report)
+        cluster = self.cluster.executor if self.cluster else None
+        passes = Passes(self.executor, settings.threads, report, cluster)
         if spec.search:
             ground = Ground(spec, *tables_of(self.workspace, spec)[1:], settings)
             return Searcher(ground, passes).run()
@@ -98,19 +125,19 @@ class Worker:
 
 
 def _listen(wake: threading.Event) -> None:
-    for _ in sys.stdin:
+    for _ in sys.stdin.buffer:
         wake.set()
     os._exit(0)  # the pool is gone; the lease lets another take over
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which stops its pool
-    workspace = Workspace(Settings.model_validate_json(sys.stdin.readline()))
+    workspace, (name, lane) = Workspace(children.begin()), sys.argv[1:]
+    os.nice(0 if lane == "quick" else NICENESS)
     wake = threading.Event()
     threading.Thread(target=_listen, args=(wake,), daemon=True).start()
     # Passes share rows among threads, which beats BLAS sharing out one small product.
     with threadpool_limits(1):
-        Worker(workspace, sys.argv[1]).serve(wake)
+        Worker(workspace, name, lane == "quick").serve(wake)
 
 
 if __name__ == "__main__":

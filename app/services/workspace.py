@@ -1,18 +1,23 @@
-"""The data directory: a database, and a folder for each dataset."""
+"""The data directory, with a folder for each dataset, and the database."""
 
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
+from app.errors import DiskFullError
 from app.settings import Settings
 from app.store.database import Database
+from app.store.schema import DatasetRecord
 
 T = TypeVar("T")
+DATABASE_FILE = "leastwise.db"
 HOLD_SECONDS = 3600
+IN_DOUBT = "in-doubt-"
 
 
 class Listing(BaseModel, Generic[T]):
@@ -24,7 +29,8 @@ class Workspace:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.root = settings.data_dir.expanduser().absolute()
-        self.database = Database(self.root / "leastwise.db")
+        url = settings.database_url
+        self.database = Database(url.get_secret_value() if url else self.root / DATABASE_FILE)
         self.incoming = self.root / "incoming"  # files that are not datasets yet
 
     def prepare(self) -> None:
@@ -32,16 +38,43 @@ class Workspace:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.root / "datasets").mkdir(exist_ok=True)
         self.incoming.mkdir(exist_ok=True)
-        self.sweep_incoming()
         self.database.migrate()
+        with suppress(DiskFullError):  # a full disk must not keep the server from starting
+            self.database.shrink()
+        self.sweep_incoming()
 
     def sweep_incoming(self) -> None:
         """Remove what a crash or an unanswered question left there."""
         cutoff = time.time() - HOLD_SECONDS - self.settings.max_read_seconds
         for folder in self.incoming.iterdir():
             with suppress(FileNotFoundError):  # another request may be finishing with it
-                if max(path.stat().st_mtime for path in [folder, *folder.iterdir()]) < cutoff:
-                    shutil.rmtree(folder, ignore_errors=True)
+                if max(path.stat().st_mtime for path in [folder, *folder.rglob("*")]) >= cutoff:
+                    continue
+                if folder.name.startswith(IN_DOUBT):
+                    self._settle(folder.name.removeprefix(IN_DOUBT))
+                shutil.rmtree(folder, ignore_errors=True)
+
+    @contextmanager
+    def changing(self, dataset_id: str) -> Iterator[None]:
+        """While a dataset's record is added or deleted. If it then has none, its files go.
+
+        A mark outlives a crash. No other folder is ever swept, so a wrong database loses nothing.
+        """
+        mark = self.incoming / f"{IN_DOUBT}{dataset_id}"
+        mark.mkdir(exist_ok=True)
+        try:
+            yield
+        finally:
+            self._settle(dataset_id)
+            shutil.rmtree(mark, ignore_errors=True)
+
+    def has_dataset(self, dataset_id: str) -> bool:
+        with self.database.session() as session:
+            return session.get(DatasetRecord, dataset_id) is not None
 
     def dataset_folder(self, dataset_id: str) -> Path:
         return self.root / "datasets" / dataset_id
+
+    def _settle(self, dataset_id: str) -> None:
+        if dataset_id.isalnum() and not self.has_dataset(dataset_id):
+            shutil.rmtree(self.dataset_folder(dataset_id), ignore_errors=True)

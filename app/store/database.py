@@ -1,48 +1,97 @@
-"""Connections, transactions and migrations."""
+"""Connections, transactions and migrations, for SQLite or PostgreSQL."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, create_engine, event
+from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from app.errors import ConflictError, DiskFullError, NotReadyError, is_disk_full
 from app.resources import resource_dir
+
+MIGRATION_LOCK = 0x4C656173
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        url = URL.create("sqlite", database=str(path))
-        self.engine = create_engine(url, connect_args={"timeout": 60}, pool_size=8, max_overflow=-1)
-        event.listen(self.engine, "connect", _configure_sqlite)
+    """`place` is a SQLite file, or the URL of a PostgreSQL database."""
+
+    def __init__(self, place: Path | str) -> None:
+        self.is_sqlite = isinstance(place, Path)
+        options: dict[str, Any] = {"pool_size": 8, "hide_parameters": True}
+        if isinstance(place, Path):
+            url = URL.create("sqlite", database=str(place))
+            options |= {"connect_args": {"timeout": 60}, "max_overflow": -1}
+        else:
+            url = make_url(place).set(drivername="postgresql+psycopg")
+            options |= {"connect_args": {"connect_timeout": 5}, "pool_pre_ping": True}
+        self.engine = create_engine(url, **options)
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
 
     @contextmanager
     def session(self) -> Iterator[Session]:
         """Commits on leaving.
 
-        The driver begins a transaction only at the first write. So a read is never upgraded to a
-        write, which SQLite would fail at once, whatever the timeout.
+        SQLite's driver begins a transaction only at the first write. So a read is never upgraded to
+        a write, which would fail at once, whatever the timeout.
         """
-        with Session(self.engine, expire_on_commit=False) as session, session.begin():
+        with _explained(), Session(self.engine, expire_on_commit=False) as session, session.begin():
             yield session
 
-    def migrate(self) -> None:
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads see the database as it was at the first of them, and hold up no writer."""
+        with _explained(), self.engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    def migrate(self, revision: str = "head") -> None:
         from alembic import command  # only the server pays for this import, not each worker
         from alembic.config import Config
+        from alembic.util import CommandError
 
         config = Config()
         config.set_main_option("script_location", str(resource_dir("alembic")).replace("%", "%%"))
-        with self.engine.begin() as connection:
-            # Without this, the driver commits each CREATE alone, and a crash could split them.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        with _explained(), self.engine.begin() as connection:
+            # One process at a time, and in one transaction, so that a crash cannot leave half.
+            lock = f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else lock)
             config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            try:
+                command.upgrade(config, revision)
+            except CommandError:
+                raise ConflictError("This was stored by a newer Leastwise; upgrade.") from None
+
+    def shrink(self) -> None:
+        """Give the room of deleted rows back to the disk. PostgreSQL's own vacuum reuses it."""
+        if self.is_sqlite:
+            with _explained(), self.engine.connect() as connection:
+                if connection.exec_driver_sql("PRAGMA auto_vacuum").scalar() == 0:
+                    connection.exec_driver_sql("PRAGMA auto_vacuum = FULL")
+                    connection.exec_driver_sql("VACUUM")  # once, to put that into effect
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
 
     def close(self) -> None:
         self.engine.dispose()
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OperationalError as fault:
+        if is_disk_full(fault):
+            raise DiskFullError from fault
+        raise NotReadyError("The database cannot be reached or written to; try again.") from fault
+
+
 def _configure_sqlite(connection: Any, _: Any) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA journal_size_limit = 4000000")
     connection.execute("PRAGMA foreign_keys = ON")

@@ -1,9 +1,10 @@
 """Named models: stable names that each point at one candidate of one run."""
 
 import time
+from typing import Any
 
 from sqlalchemy import delete, select
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -14,6 +15,9 @@ from app.store.schema import NameRecord
 def point(session: Session, name: str, run_id: str, candidate: int) -> NameRecord:
     """One statement, so a reader sees the old candidate or the new, and never neither."""
     values = {"run_id": run_id, "candidate": candidate, "updated_at": time.time()}
+    insert: Any = (
+        sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
+    )
     statement = insert(NameRecord).values(name=name, **values)
     try:
         session.execute(statement.on_conflict_do_update(index_elements=["name"], set_=values))
@@ -23,14 +27,16 @@ def point(session: Session, name: str, run_id: str, candidate: int) -> NameRecor
 
 
 def find(session: Session, name: str) -> NameRecord:
-    if (record := session.get(NameRecord, name)) is None:
+    if "\0" in name or (record := session.get(NameRecord, name)) is None:
         raise NotFoundError(f"No model is named {name!r:.120}.")
     return record
 
 
 def listed(session: Session, run_id: str | None = None) -> list[NameRecord]:
     query = select(NameRecord).order_by(NameRecord.updated_at.desc())
-    return list(session.scalars(query.filter_by(run_id=run_id) if run_id else query))
+    return list(
+        session.scalars(query.filter_by(run_id=run_id.replace("\0", "?")) if run_id else query)
+    )
 
 
 def remove(session: Session, **equal: str) -> None:

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, insert, or_, select, update
+from sqlalchemy import ColumnElement, and_, func, insert, or_, select, update
 from sqlalchemy.orm import Session
 
 from app.store.schema import UNFINISHED, CandidateRecord, ModelRecord, RunRecord
@@ -11,21 +11,28 @@ from app.store.schema import UNFINISHED, CandidateRecord, ModelRecord, RunRecord
 LEASE_SECONDS = 10.0
 
 
-def claim(session: Session, worker: str) -> RunRecord | None:
+def count_queued(session: Session) -> int:
+    return session.scalar(select(func.count()).where(RunRecord.status == "queued")) or 0
+
+
+def is_waiting(session: Session, quick_only: bool) -> bool:
+    return session.scalar(select(RunRecord.id).where(_available(quick_only)).limit(1)) is not None
+
+
+def claim(session: Session, worker: str, quick_only: bool) -> RunRecord | None:
     """Take the oldest run that is waiting, or whose worker's lease has run out."""
-    now = time.time()
-    abandoned = and_(RunRecord.status == "running", RunRecord.lease_until < now)
-    available = or_(RunRecord.status == "queued", abandoned)
-    oldest = select(RunRecord.id).where(available).order_by(RunRecord.id).limit(1)
-    if session.scalar(oldest) is None:  # an idle worker takes no write lock
+    if not is_waiting(session, quick_only):  # an idle worker takes no write lock
         return None
+    available = _available(quick_only)
+    oldest = select(RunRecord.id).where(available).order_by(RunRecord.id).limit(1)
+    oldest = oldest.with_for_update(skip_locked=True)
     return session.scalar(
         update(RunRecord)
         .where(RunRecord.id == oldest.scalar_subquery(), available)
         .values(
             status="running",
             worker=worker,
-            lease_until=now + LEASE_SECONDS,
+            lease_until=time.time() + LEASE_SECONDS,
             attempts=RunRecord.attempts + 1,
         )
         .returning(RunRecord)
@@ -46,6 +53,12 @@ def release(session: Session, worker: str, blameless: bool) -> None:
     """Put a stopped worker's run back. A shutdown does not count as an attempt."""
     attempts = RunRecord.attempts - int(blameless)
     _change(session, _held(worker), status="queued", worker=None, progress=0.0, attempts=attempts)
+
+
+def demote(session: Session, run_id: str, worker: str) -> None:
+    """Put back a run that has proved not to be quick."""
+    if _change(session, _held(worker, run_id), is_quick=False):
+        release(session, worker, blameless=True)
 
 
 def cancel(session: Session, run_id: str) -> None:
@@ -71,6 +84,12 @@ def finish(
         session.execute(insert(CandidateRecord), rows)
         if rows := [{"run_id": run_id, "position": i, "body": m} for i, m in models.items()]:
             session.execute(insert(ModelRecord), rows)
+
+
+def _available(quick_only: bool) -> ColumnElement[bool]:
+    abandoned = and_(RunRecord.status == "running", RunRecord.lease_until < time.time())
+    available = or_(RunRecord.status == "queued", abandoned)
+    return and_(available, RunRecord.is_quick) if quick_only else available
 
 
 def _held(worker: str, run_id: str | None = None) -> ColumnElement[bool]:

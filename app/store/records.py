@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, delete, func, or_, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -11,7 +11,7 @@ from app.errors import ConflictError, NotFoundError
 from app.store.schema import CandidateRecord, DatasetRecord, RunRecord
 
 Record = TypeVar("Record", DatasetRecord, RunRecord)
-_RUN_ID = select(RunRecord.id).where(RunRecord.id == bindparam("id"))
+_STATUS = select(RunRecord.status).where(RunRecord.id == bindparam("id"))
 
 
 def find(session: Session, kind: type[Record], record_id: str) -> Record:
@@ -20,12 +20,6 @@ def find(session: Session, kind: type[Record], record_id: str) -> Record:
         plural = kind.__tablename__
         raise NotFoundError(f"No {plural[:-1]} has the id {record_id!r:.80}; see /api/{plural}.")
     return record
-
-
-def require_run(session: Session, run_id: str) -> None:
-    """As `find`, without the cost of loading the run."""
-    if not (run_id.isalnum() and session.connection().scalar(_RUN_ID, {"id": run_id})):
-        find(session, RunRecord, run_id)
 
 
 def newest(
@@ -37,11 +31,16 @@ def newest(
     **equal: str | None,
 ) -> tuple[list[Record], str | None]:
     """One page of records, and the cursor of the next. A run's keywords must hold all `words`."""
-    wanted = {name: value for name, value in equal.items() if value is not None}
+    wanted = {name: _key(value) for name, value in equal.items() if value is not None}
     query = select(kind).filter_by(**wanted).order_by(kind.id.desc()).limit(limit + 1)
     query = query.where(*(RunRecord.keywords.contains(word, autoescape=True) for word in words))
-    records = list(session.scalars(query.where(kind.id < cursor) if cursor else query))
+    records = list(session.scalars(query.where(kind.id < _key(cursor)) if cursor else query))
     return records[:limit], records[limit - 1].id if len(records) > limit else None
+
+
+def _key(text: str) -> str:
+    """What cannot be an id matches none."""
+    return text if text.isalnum() else ""
 
 
 def remove(session: Session, kind: type[Record], record_id: str) -> None:
@@ -50,6 +49,18 @@ def remove(session: Session, kind: type[Record], record_id: str) -> None:
         session.execute(delete(kind).where(kind.id == record_id))
     except IntegrityError:
         raise ConflictError("A named model has just been pointed at this run.") from None
+
+
+def count_runs_using(session: Session, dataset_id: str) -> int:
+    """As their dataset, or for their test rows."""
+    uses = or_(RunRecord.dataset_id == dataset_id, RunRecord.spec.contains(f'"{dataset_id}"'))
+    return session.scalar(select(func.count()).where(uses)) or 0
+
+
+def status_of(session: Session, run_id: str) -> str:
+    """As `find`, without the cost of loading the run."""
+    status = run_id.isalnum() and session.connection().scalar(_STATUS, {"id": run_id})
+    return status or find(session, RunRecord, run_id).status
 
 
 def candidate_bodies(session: Session, run_id: str) -> list[str]:

@@ -4,7 +4,17 @@ import secrets
 import time
 from typing import Literal
 
-from sqlalchemy import BigInteger, Double, ForeignKey, MetaData, String, Text
+from sqlalchemy import (
+    BigInteger,
+    Dialect,
+    Double,
+    ForeignKey,
+    MetaData,
+    String,
+    Text,
+    TypeDecorator,
+    false,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -16,9 +26,18 @@ def new_id() -> str:
     return f"{time.time_ns() // 1000:013x}{secrets.token_hex(3)}"
 
 
+class Words(TypeDecorator[str]):
+    """Text without the one character that PostgreSQL cannot hold."""
+
+    impl, cache_ok = Text, True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\ufffd")
+
+
 class Base(DeclarativeBase):
     metadata = MetaData(naming_convention={"ix": "ix_%(column_0_label)s"})
-    type_annotation_map = {str: Text, float: Double}  # noqa: RUF012
+    type_annotation_map = {str: Words, float: Double}  # noqa: RUF012
 
 
 class DatasetRecord(Base):
@@ -51,6 +70,7 @@ class RunRecord(Base):
     error: Mapped[str | None]
     summary: Mapped[str | None]
     shown_rows: Mapped[str | None] = mapped_column(deferred=True)
+    is_quick: Mapped[bool] = mapped_column(server_default=false())
     name: Mapped[str | None]
     # What a search looks in, in lower case: SQLite ignores case only in ASCII.
     keywords: Mapped[str] = mapped_column(deferred=True, server_default="")

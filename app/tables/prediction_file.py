@@ -40,7 +40,7 @@ def predict_file(
 ) -> None:
     inputs = [own.name for own in model.inputs]
     with (
-        read_grid(path, options, max_columns, Receipt(), inputs) as grid,
+        read_grid(path, path.parent, options, max_columns, Receipt(), inputs) as grid,
         tempfile.TemporaryFile(dir=path.parent) as scratch,
         answer.open("wb") as file,
     ):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from app.errors import TableError, TooLargeError, suggestion
+from app.errors import TableError, TooLargeError, is_disk_full, suggestion
 from app.tables.body import Body
 from app.tables.cells import tidy_name
 from app.tables.columns import ColumnReader
@@ -24,22 +24,25 @@ from app.tables.totals import drop_totals
 TYPE_OPTIONS = ("category", "number", "date", "verbatim")
 
 
-def store_table(path: Path, options: ReadOptions, max_columns: int) -> StoredTable:
-    """Write the typed columns of the file at `path` into its folder."""
-    receipt = Receipt()
+def store_table(
+    path: Path, options: ReadOptions, max_columns: int, folder: Path | None = None
+) -> StoredTable:
+    """Write the typed columns of the file at `path` into `folder`; by default, its own."""
+    receipt, folder = Receipt(), folder or path.parent
     with ThreadPoolExecutor(1) as thread:
         thread.submit(force_to_disk, path)  # early, so that storing need not wait for it
-        with read_grid(path, options, max_columns, receipt) as grid:
+        with read_grid(path, folder, options, max_columns, receipt) as grid:
             _check_named_columns(grid, options)
             reader = ColumnReader(grid, options, receipt)
             typed = (reader.read(position)[0] for position in range(len(grid.names)))
-            n_rows, columns = write_table(path.parent, typed)
+            n_rows, columns = write_table(folder, typed)
     return StoredTable(n_rows=n_rows, columns=columns, notes=receipt.notes)
 
 
 @contextmanager
 def read_grid(
     path: Path,
+    scratch: Path,
     options: ReadOptions,
     max_columns: int,
     receipt: Receipt,
@@ -51,7 +54,7 @@ def read_grid(
     """
     to_predict = inputs is not None
     with (
-        tempfile.TemporaryDirectory(dir=path.parent) as folder,
+        tempfile.TemporaryDirectory(dir=scratch) as folder,
         Path(folder, "spill").open("w+b", buffering=0) as spill,
     ):
         try:
@@ -75,6 +78,8 @@ def read_grid(
         except UnicodeError:
             raise TableError("The file is not all in one encoding; set `encoding`.") from None
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as fault:
+            if is_disk_full(fault):
+                raise
             raise TableError(f"The file is damaged: {str(fault).splitlines()[0]}") from None
         if to_predict:
             grid.drop_rows(body.rows_after_data(grid.lines))

@@ -11,8 +11,10 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.core.table import Column, ColumnSummary, Table
 from app.core.twins import find_twins
@@ -44,8 +46,12 @@ def write_table(folder: Path, columns: Iterable[Column]) -> tuple[int, list[Colu
 
 
 def force_to_disk(path: Path) -> None:
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
+    """A file's content, or a folder's list of names."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def open_table(folder: Path, n_rows: int, summaries: Sequence[ColumnSummary]) -> Table:
@@ -54,11 +60,16 @@ def open_table(folder: Path, n_rows: int, summaries: Sequence[ColumnSummary]) ->
     columns, offset = {}, 0
     for position, summary in enumerate(summaries):
         values = np.frombuffer(data, _dtype(summary), n_rows, offset)
+        reopen = partial(_map, folder / "columns.bin", _dtype(summary), n_rows, offset)
         offset += values.nbytes + -values.nbytes % 8
         levels = partial(_read_levels, folder / f"levels-{position}.json")
-        columns[summary.name] = Column(summary, values, levels)
+        columns[summary.name] = Column(summary, values, levels, reopen=reopen)
     twins = folder / "twins.npy"
     return Table(n_rows, columns, np.load(twins, mmap_mode="r") if twins.exists() else None)
+
+
+def _map(path: Path, dtype: str, n_rows: int, offset: int) -> NDArray[Any]:
+    return np.asarray(np.memmap(path, dtype, "r", offset, (n_rows,)))
 
 
 def _dtype(summary: ColumnSummary) -> str:

@@ -17,7 +17,8 @@ def repeating(request: Request, spec: RunSpec) -> str:
 
 def curl(request: Request, path: str, body: Any) -> str:
     """The token is named, and never shown."""
-    address = shlex.quote(f"{str(request.base_url).rstrip('/')}{path}")
-    has_token = request.app.state.workspace.settings.token is not None
+    settings = request.app.state.workspace.settings
+    address = shlex.quote(f"{(settings.public_url or str(request.base_url)).rstrip('/')}{path}")
+    has_token = settings.token is not None
     header = ' -H "Authorization: Bearer $LEASTWISE_TOKEN"' * has_token
     return f"curl {address}{header} -d {shlex.quote(json.dumps(body, ensure_ascii=False))}"

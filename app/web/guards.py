@@ -39,7 +39,7 @@ def same_secret(offered: str, secret: str) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self.app, self.settings = app, settings
+        self.app, self.settings, self._public = app, settings, settings.public
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -64,9 +64,11 @@ class Guard:
     def _check_site(self, request: Request) -> None:
         """Stops other sites from using this server through a visitor's browser."""
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
-        if is_loopback(self.settings.host) and not is_loopback(_hostname(host)):
+        public, name = self._public, _hostname(host)
+        if is_loopback(self.settings.host) and not is_loopback(name) and name != public.hostname:
             raise ForbiddenError(f"Host {host!r:.100} is not this server; use localhost.")
-        if origin is not None and origin.partition("://")[2].lower() != host.lower():
+        ours = {host.lower(), public.netloc.lower() or host.lower()}
+        if origin is not None and origin.partition("://")[2].lower() not in ours:
             raise ForbiddenError(
                 f"Origin {origin!r:.100} is another site, which may not call this one."
             )

@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problem documents, or as a page outside the API."""
 
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -12,8 +13,19 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.core.spec import Strict
-from app.errors import InputError, LeastwiseError, SpecError, suggestion
+from app.errors import (
+    DiskFullError,
+    InputError,
+    LeastwiseError,
+    SpecError,
+    is_disk_full,
+    suggestion,
+)
 from app.web.rendering import render
+
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}}
+
+logger = logging.getLogger(__name__)
 
 
 def is_api(request: Request) -> bool:
@@ -29,17 +41,21 @@ def problem_response(request: Request, fault: LeastwiseError) -> Response:
         to_json(body | {"detail": fault.detail} | fault.extra),
         status_code=fault.status,
         media_type="application/problem+json",
-        headers={"WWW-Authenticate": "Bearer"} if fault.status == 401 else None,
+        headers=HEADERS.get(fault.status),
     )
 
 
 def install(app: FastAPI) -> None:
     async def handle(request: Request, fault: Exception) -> Response:
-        response = problem_response(request, _as_ours(fault))
+        ours = _as_ours(fault)
+        if isinstance(fault, OSError) and not is_disk_full(fault):  # uvicorn logs any other kind
+            logger.error("The request failed", exc_info=fault)
+        response = problem_response(request, ours)
         response.headers.update(getattr(fault, "headers", None) or {})
         return response
 
-    for kind in LeastwiseError, RequestValidationError, HTTPException, ClientDisconnect, Exception:
+    expected = LeastwiseError, RequestValidationError, HTTPException, ClientDisconnect, OSError
+    for kind in *expected, Exception:
         app.add_exception_handler(kind, handle)
 
 
@@ -48,6 +64,8 @@ def _as_ours(fault: BaseException) -> LeastwiseError:
         return fault
     if isinstance(fault, RequestValidationError):
         return _explain(fault.errors()[0])
+    if isinstance(fault, OSError) and is_disk_full(fault):
+        return DiskFullError()
     if isinstance(fault, ClientDisconnect):
         return InputError("The request ended early.")
     if not isinstance(fault, HTTPException):

@@ -17,6 +17,7 @@ from app.core.spec import CrossValidation, RunSpec
 from app.core.table import date_label
 from app.core.verdict import describe, number
 from app.resources import resource_dir
+from app.web.addresses import ROOT
 
 
 def figure(value: float | str | None, digits: int = 4) -> str:
@@ -63,6 +64,7 @@ templates = Environment(
     lstrip_blocks=True,
 )
 templates.policies["json.dumps_kwargs"] = {}  # Bokeh needs its keys in their own order
+templates.globals["root"] = ROOT.get
 templates.filters |= {
     "counted": counted,
     "date": date_label,
@@ -82,6 +84,10 @@ def render(
     template: str, status: int = 200, twin: str | None = None, **values: Any
 ) -> HTMLResponse:
     """`twin` is the address of the page's JSON."""
-    headers = {"Link": f'<{twin}>; rel="alternate"; type="application/json"'} if twin else None
+    headers = (
+        {"Link": f'<{ROOT.get()}{twin}>; rel="alternate"; type="application/json"'}
+        if twin
+        else None
+    )
     page = templates.get_template(template).render(twin=twin, **values)
     return HTMLResponse(page, status, headers)

@@ -51,7 +51,7 @@ def test_lists_page_from_the_newest(server):
 def test_a_model_outlives_its_dataset(server):
     dataset = server.upload({"x": [1, 2, 3, 4], "y": [3, 5, 7, 9]})
     run = server.run(dataset, "y ~ x")
-    assert server.http.delete(f"/api/datasets/{dataset['id']}").status_code == 204
+    assert server.http.delete(f"/api/datasets/{dataset['id']}?force=true").status_code == 204
     assert not (server.data_dir / "datasets" / dataset["id"]).exists()
     assert server.json("GET", f"/api/datasets/{dataset['id']}", 404)["code"] == "not_found"
     assert server.predict(run, {"x": 2.5})[0]["value"] == pytest.approx(6)

@@ -72,7 +72,7 @@ def test_checks_on_a_test_dataset_and_after_its_deletion(server):
     held = server.get(f"{path}/diagnostics", input="x")["held_out"][-1]
     assert (held["part"], held["actual"]) == ("test", pytest.approx(mixed_table(60, 1).y))
     assert "did you mean" in server.json("GET", f"{path}/diagnostics?input=X", 422)["detail"]
-    server.http.delete(f"/api/datasets/{train['id']}")
+    server.http.delete(f"/api/datasets/{train['id']}?force=true")
     assert "deleted" in server.json("GET", f"{path}/diagnostics", 409)["detail"]
     assert "deleted" in server.http.get(f"/runs/{run['id']}?tab=check").text
     for route in "report", "export?format=sql":

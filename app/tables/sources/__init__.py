@@ -21,6 +21,8 @@ OTHER_FILES = {
 
 
 def open_source(path: Path, scratch: Path, options: ReadOptions, receipt: Receipt) -> Source:
+    if path.is_dir():
+        return Parquet(path)
     with path.open("rb") as file:
         start = file.read(8)
     if start.startswith(WORKBOOK):

@@ -33,7 +33,12 @@ class Parquet:
     delimiter: str | None = None
 
     def __init__(self, path: Path) -> None:
-        self._file = pl.scan_parquet(path, glob=False)
+        """In a folder, subfolders such as `year=2024` become columns."""
+        files = sorted(path.rglob("[!._]*.parquet")) if path.is_dir() else [path]
+        if not files:
+            raise TableError("The folder has no files that end in .parquet.")
+        is_hive = path.is_dir() and "=" in str(files[0].parent.relative_to(path))
+        self._file = pl.scan_parquet(files, glob=False, hive_partitioning=is_hive)
         schema = self._file.collect_schema()
         self.names: list[str] | None = schema.names()
         for name, kind in schema.items():

@@ -60,8 +60,9 @@ def get_dataset(workspace: CurrentWorkspace, dataset_id: str) -> Dataset:
 
 
 @router.delete("/{dataset_id}", status_code=204)
-def delete_dataset(workspace: CurrentWorkspace, dataset_id: str) -> None:
-    datasets.delete_dataset(workspace, dataset_id)
+def delete_dataset(workspace: CurrentWorkspace, dataset_id: str, force: bool = False) -> None:
+    """409 if it has runs, unless `force` is set. Their models still predict."""
+    datasets.delete_dataset(workspace, dataset_id, force)
 
 
 @router.get("/{dataset_id}/rows")

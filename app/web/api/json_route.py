@@ -1,18 +1,20 @@
 """Routes whose body is JSON, whatever content type the client names."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import from_json
 from starlette.datastructures import MutableHeaders
 
+from app.core.spec import Strict
 from app.errors import InputError
 
-Body = TypeVar("Body", bound=BaseModel)
+Body = TypeVar("Body", bound=Strict)
 
 
 class JsonRequest(Request):
@@ -27,20 +29,20 @@ class JsonRequest(Request):
 async def read_body(request: Request, model: type[Body], defaults: dict[str, Any]) -> Body:
     """For a route that also takes other bodies, and so cannot declare this one."""
     given = await JsonRequest(request.scope, request.receive).json()
-    return _validated(model, defaults | given if isinstance(given, dict) else given, "body")
+    with _faults_in("body"):
+        return model.model_validate(defaults | given if isinstance(given, dict) else given)
 
 
 def read_query(request: Request, model: type[Body]) -> Body:
     """FastAPI's own reading of a large query model would take longer than a prediction."""
-    query = request.query_params
-    lists = {name for name in query if isinstance(getattr(model(), name, None), list)}
-    given = {name: query.getlist(name) if name in lists else query[name] for name in query}
-    return _validated(model, given, "query")
+    with _faults_in("query"):
+        return model.from_pairs(request.query_params.multi_items())
 
 
-def _validated(model: type[Body], given: Any, place: str) -> Body:
+@contextmanager
+def _faults_in(place: str) -> Iterator[None]:
     try:
-        return model.model_validate(given)
+        yield
     except ValidationError as fault:
         errors = [error | {"loc": (place, *error["loc"])} for error in fault.errors()]
         raise RequestValidationError(errors) from None

@@ -48,6 +48,7 @@ def dataset_page(
         view={"x": x, "y": y, "colour": colour},
         chart=chart,
         equations=catalogue("{x}", "{y}", {own.name for own in dataset.columns}),
+        used_by=datasets.count_runs(workspace, dataset.id),
         marker=next((c.name for c in usable if "test" in c.common_levels), None),
         runs=list_runs(workspace, 10, dataset_id=dataset.id),
         others=[d for d in datasets.list_datasets(workspace, 30).items if d.id != dataset.id],

@@ -38,6 +38,7 @@ def sign_in(
         COOKIE,
         session_value(secret.get_secret_value()),
         max_age=SESSION_SECONDS,
+        path=workspace.settings.public.path or "/",
         httponly=True,
         samesite="lax",
         secure=request.headers.get("origin", str(request.url)).startswith("https:"),

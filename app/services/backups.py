@@ -1,0 +1,76 @@
+"""Back up and restore while the server runs. A backup is a tar of a data directory."""
+
+import tarfile
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from app.errors import InputError
+from app.services.datasets import adopt
+from app.services.workspace import DATABASE_FILE, Workspace
+from app.store.copying import Copier
+from app.store.database import Database
+from app.store.schema import DatasetRecord
+from app.tables.storage import force_to_disk
+
+
+class Copied(NamedTuple):
+    datasets: int
+    runs: int
+    names: int
+
+
+def back_up(workspace: Workspace, path: Path) -> Copied:
+    """The file appears only once it is whole. Its database is SQLite, whatever the server's is."""
+    if path.exists():
+        raise InputError(f"{path} exists already; name a new file.")
+    if not (workspace.root / "datasets").is_dir():
+        raise InputError(f"{workspace.root} is not a data directory; set --data-dir.")
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        partial, file = Path(folder, "backup.tar"), Path(folder, DATABASE_FILE)
+        partial.touch(mode=0o600)
+        with tarfile.open(partial, "w") as archive:
+            with workspace.database.snapshot() as source, closing(Database(file)) as copy:
+                copier = Copier(source)
+                copy.migrate(copier.revision)
+                runs, names, rows = copier.add_runs(copy), copier.add_names(copy), copier.datasets()
+            with closing(Database(file)) as copy:
+                kept = [row for row in rows if _add_files(workspace, row["id"], archive)]
+                for row in kept:
+                    copier.add_dataset(copy, row)
+            archive.add(file, DATABASE_FILE)
+        force_to_disk(partial)
+        partial.rename(path)
+    return Copied(len(kept), runs, names)
+
+
+def _add_files(workspace: Workspace, dataset_id: str, archive: tarfile.TarFile) -> bool:
+    """False if the dataset was deleted meanwhile. Its files go only after its record."""
+    try:
+        archive.add(workspace.dataset_folder(dataset_id), f"datasets/{dataset_id}")
+    except FileNotFoundError:
+        if workspace.has_dataset(dataset_id):
+            raise
+    return workspace.has_dataset(dataset_id)
+
+
+def restore(workspace: Workspace, path: Path) -> Copied:
+    """Adds what is missing, and changes nothing that is there. So it can safely be repeated."""
+    with tempfile.TemporaryDirectory(dir=workspace.incoming) as name:
+        folder = Path(name)
+        try:
+            with tarfile.open(path) as archive:
+                archive.extractall(folder, filter="data")
+        except tarfile.TarError:
+            raise InputError(f"{path} is not a backup, or is damaged.") from None
+        if not (folder / DATABASE_FILE).exists():
+            raise InputError(f"{path} is not a whole backup: it has no database.")
+        with closing(Database(folder / DATABASE_FILE)) as backup:
+            backup.migrate()
+            with backup.snapshot() as source:
+                copier, target = Copier(source), workspace.database
+                missing = [row for row in copier.datasets() if not workspace.has_dataset(row["id"])]
+                for row in (row for row in missing if row["id"].isalnum()):
+                    adopt(workspace, folder / "datasets" / row["id"], DatasetRecord(**row))
+                return Copied(len(missing), copier.add_runs(target), copier.add_names(target))

@@ -1,0 +1,50 @@
+import logging
+import os
+import re
+import subprocess
+import sys
+
+from app.logs import Formatter
+from tests.server import serve
+
+
+def test_logs_name_requests_and_runs_and_hold_no_secret(tmp_path):
+    with serve(tmp_path / "data", token="TOKEN1", predict_token="TOKEN2", workers=1) as server:
+        server.http.get("/api/runs?token=TOKEN1", headers={"Authorization": "Bearer TOKEN2"})
+        server.http.post("/signin", data={"token": "TOKEN1"})
+        for path in "/TOKEN1", "/api/runs/TOKEN1":
+            assert server.http.get(path).status_code == 404
+        table = {"g": ["CELL1", "CELL2"] * 3, "y": [7654321, 2, 3, 4, 5, 6]}
+        spec = {"dataset": server.upload(table, missing="CELL3")["id"], "formula": "y ~ g"}
+        server.json("POST", "/api/runs", 422, json=spec | {"where": 'g == "CELL4"'})
+        answer = server.http.post("/api/runs", json=spec)
+        server.predict(answer.json(), {"g": "CELL5"})
+    request, run = answer.headers["x-request-id"], answer.json()["id"]
+    for line in f"request={request} Queued run={run}", f"request={request} POST /api/runs 201":
+        assert line in server.log
+    assert f"run={run} Done" in server.log
+    assert "GET /api/runs/{run_id} 404" in server.log
+    assert not re.findall("TOKEN|CELL|7654321", server.log)
+
+
+def test_a_traceback_leaves_out_what_the_error_quotes():
+    cell = "SEC" + "RET"
+    try:
+        float(cell)
+    except ValueError:
+        record = logging.makeLogRecord({"msg": "failed", "exc_info": sys.exc_info()})
+    text = Formatter().format(record)
+    assert ("ValueError" in text, "float(cell)" in text, cell in text) == (True, True, False)
+
+
+def test_threads_follow_a_container_s_quota(tmp_path, lacking):
+    """In a private mount, the kernel's file says half a core."""
+    script = (
+        'mount -t tmpfs none /sys/fs/cgroup && echo "50000 100000" >/sys/fs/cgroup/cpu.max && "$@"'
+    )
+    wrapper = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    code = "from app.settings import Settings; print(Settings().threads)"
+    done = subprocess.run([*wrapper, sys.executable, "-c", code], capture_output=True, text=True)
+    if done.returncode:
+        lacking("a private file system cannot be mounted")
+    assert int(done.stdout) == 1 < len(os.sched_getaffinity(0))
