@@ -124,7 +124,7 @@ def test_test_rows_never_steer(cv):
 
 def test_a_stray_test_row_cannot_send_a_curve_far_off():
     table, noise = inputs(400)
-    table["y"] = table.eval("(a - 5)**3/9 + b*c/3") + noise
+    table["y"] = table.eval("(a - 5)**3/9 + b**2/3 + c*d/3") + noise
     table.loc[3, "a"], table.loc[7, "b"] = 300, -80
     run = Searched(table, "y", test=BY_SPLIT)
     assert run.chosen.test.rmse < run.candidates[1].test.rmse / 5
@@ -177,6 +177,14 @@ def test_a_date_makes_folds_go_forward():
     table = table.drop(columns="split").assign(day=pd.date_range("2020-01-01", periods=300))
     run = Searched(table.assign(y=np.arange(300) / 10 + (table.a - 5) ** 2 + noise), "y")
     assert (run.chosen.spec["cv"]["kind"], used(run)) == ("time", {"day", "a"})
+    assert run.chosen.test.rmse < 1.3
+
+
+def test_a_product_of_lines_keeps_its_trend_beyond_the_range():
+    table, noise = inputs(400)
+    table.loc[table.split == "test", "a"] += 8
+    run = Searched(table.assign(y=table.a * (5 + table.b / 4) + noise), "y", test=BY_SPLIT)
+    assert run.chosen.formula == "y ~ a + b + a:b"
     assert run.chosen.test.rmse < 1.3
 
 

@@ -16,18 +16,16 @@ from app.errors import listing
 def held_inputs(terms: Terms, target: Target, inputs: Mapping[str, SearchInput]) -> set[str]:
     """Those along which the model could run away faster than a line, if a new row lay far out.
 
-    A lone trend is left free, since following it a little further is what it is for.
+    A lone trend is left free, since following it a little further is what it is for. A product
+    of lines is a line along each, and holding it would flatten their trends too.
     """
-    atoms = [(atom, term) for term in terms for atom in term if inputs[atom.column].may_bend]
-    atoms = [(atom, term) for atom, term in atoms if atom.kind not in {"category", "step"}]
-    if len({atom.column for atom, _ in atoms}) < 2:
+    atoms = [atom for term in terms for atom in term if inputs[atom.column].may_bend]
+    atoms = [atom for atom in atoms if atom.kind not in {"category", "step"}]
+    if len({atom.column for atom in atoms}) < 2:
         return set()
 
-    def is_tame(atom: Atom, term: Term) -> bool:
-        beside = (inputs[own.column].may_bend and own.kind != "step" for own in term if own != atom)
-        return atom.is_line and not any(beside) and (atom.form == "log" or not target.steps)
-
-    return {atom.column for atom, term in atoms if not is_tame(atom, term)}
+    is_plain = not target.steps
+    return {a.column for a in atoms if not (a.is_line and (is_plain or a.form == "log"))}
 
 
 @dataclass
