@@ -188,6 +188,13 @@ def test_a_product_of_lines_keeps_its_trend_beyond_the_range():
     assert run.chosen.test.rmse < 1.3
 
 
+def test_a_product_does_not_ride_in_on_its_parts():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(150, 80))).add_prefix("x")
+    run = Searched(table.assign(y=table.x1 + table.x7 + rng.normal(size=150) / 3), "y")
+    assert run.chosen.formula == "y ~ x1 + x7"
+
+
 def test_a_time_limit_ends_it_with_a_result():
     table, noise = inputs(400)
     run = Searched(table.assign(y=table.a * table.b + noise), "y", seconds=1e-9, test=BY_SPLIT)

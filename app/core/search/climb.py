@@ -93,7 +93,8 @@ class Climb:
         units decide among several.
         """
         models = ((t, with_terms(here.terms, [t], self.moves.whole)) for t in self._promising(here))
-        tried = islice((own for own in models if is_codable(own[1])), VERIFIED)
+        codable = islice((own for own in models if is_codable(own[1])), 4 * VERIFIED)
+        tried = islice((own for own in codable if self._earns_its_place(here, *own)), VERIFIED)
         visited = (self.visit(terms, term) for term, terms in tried)
         most = max(self._most, here.size)
         sound = (own for own in visited if own and own.size <= most and _holds_up(here, own))
@@ -126,6 +127,16 @@ class Climb:
         price = np.maximum(math.log(pool.n_rows), PRICE * pool.n_rows)
         merit = -pool.n_rows * np.log1p(-share) - price * sizes - 2 * np.log(chances)
         return [terms[i] for i in np.argsort(-merit, kind="stable") if passes[i]]
+
+    def _earns_its_place(self, here: Place, term: Term, terms: Terms) -> bool:
+        """A term is screened with the lower ones that it brings, which may do all the work."""
+        if term not in terms or len(set(terms) - set(here.terms)) < 2:
+            return True
+        if (fit := self.pool.solve(terms, self._values)) is None or fit.df < 1:
+            return False
+        size, loss = self.pool.width([term]), self.pool.losses(fit, [term])[0]
+        ratio = loss / max(fit.sse, 1e-20) * fit.df / size
+        return bool(special.fdtrc(size, fit.df, ratio) < FIRST_ALPHA)
 
     def _with_best_cut(self, here: Place, ahead: Place) -> Place:
         """Hinges are screened at a few cuts, so look between those for a clearly better one."""
