@@ -195,6 +195,23 @@ def test_a_product_does_not_ride_in_on_its_parts():
     assert run.chosen.formula == "y ~ x1 + x7"
 
 
+def ratios_to_linear(make, n):
+    """For ten tables, each with `n` training rows."""
+    for seed in range(10):
+        x, y = make(np.random.default_rng(seed), n + 200)
+        table = pd.DataFrame(x).add_prefix("x").assign(y=y, split=["train"] * n + ["test"] * 200)
+        run = Searched(in_memory(table), "y", test=BY_SPLIT)
+        yield run.chosen.test.rmse / run.candidates[1].test.rmse
+
+
+def test_a_small_table_keeps_its_modest_inputs():
+    def make(rng, n):
+        x = rng.normal(size=(n, 6))
+        return x, x @ [3, 0.35, 0.35, 0.35, 0.35, 0.35] + rng.normal(size=n)
+
+    assert np.mean([*ratios_to_linear(make, 35)]) < 1.06
+
+
 def test_a_time_limit_ends_it_with_a_result():
     table, noise = inputs(400)
     run = Searched(table.assign(y=table.a * table.b + noise), "y", seconds=1e-9, test=BY_SPLIT)

@@ -23,6 +23,7 @@ LATER_ALPHA = 0.07
 CUTS_TRIED = 60  # about how many separate chances a scan along one input has
 LEAST_GAIN = 0.002  # of the squared error
 GAIN_FOR_A_PARAMETER = 0.0002
+MOST_GIVEN_UP = 0.03  # of the squared error, to be rid of a parameter that beats chance
 VERIFIED = 6
 ROWS_TO_WEIGH_UNITS = 3_000
 PRICE = 0.0006  # of a parameter, as a share of the squared error, however many rows there are
@@ -166,6 +167,8 @@ class Climb:
             sizes = np.array([self.pool.width([term]) for term in spare])
             sse = max(fit.sse, 1e-20)
             bars = sse * np.maximum((2 * sizes + 1) / fit.df, _least_share(sizes) / 3)
+            # With few rows, a real term often looks this weak, and losing it is costly.
+            bars = np.minimum(bars, sse * sizes * max(1 / fit.df, MOST_GIVEN_UP))
             worth = self.pool.losses(fit, spare) / bars
             fewer = tuple(term for term in terms if term != spare[int(worth.argmin())])
             if worth.min() >= 1 or (smaller := self.pool.solve(fewer, self._values)) is None:
