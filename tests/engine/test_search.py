@@ -212,6 +212,16 @@ def test_a_small_table_keeps_its_modest_inputs():
     assert np.mean([*ratios_to_linear(make, 35)]) < 1.06
 
 
+@pytest.mark.parametrize(("n", "skew", "uneven"), [(60, 1.5, 0), (80, 1, 0.25)])
+def test_a_few_far_rows_do_not_bend_a_straight_model(n, skew, uneven):
+    def make(rng, n):
+        x = rng.lognormal(0, skew, (n, 5))
+        signal, noise = x @ [3, 2, 1, 0.5, 0], rng.normal(size=n)
+        return x, signal * np.exp(uneven * noise) if uneven else 5 + signal + noise
+
+    assert max(ratios_to_linear(make, n)) < 1.1
+
+
 def test_a_time_limit_ends_it_with_a_result():
     table, noise = inputs(400)
     run = Searched(table.assign(y=table.a * table.b + noise), "y", seconds=1e-9, test=BY_SPLIT)

@@ -11,7 +11,16 @@ from scipy import special
 
 from app.core.arrays import Floats, Integers
 from app.core.formula.target import Target
-from app.core.search.atoms import HINGES, Term, Terms, is_codable, parents, removable, with_terms
+from app.core.search.atoms import (
+    HINGES,
+    Atom,
+    Term,
+    Terms,
+    is_codable,
+    parents,
+    removable,
+    with_terms,
+)
 from app.core.search.moves import Moves
 from app.core.search.pool import Pool, Solved
 
@@ -19,6 +28,7 @@ MOST_STEPS = 40
 MOST_PARAMETERS = 160
 ROWS_FOR_A_PARAMETER = 4
 FIRST_ALPHA = 0.003  # for each kind of move, until something is known to be there
+FIRST_SHAPE_ALPHA = 0.01  # until a straight model is known to fall short
 LATER_ALPHA = 0.07
 CUTS_TRIED = 60  # about how many separate chances a scan along one input has
 LEAST_GAIN = 0.002  # of the squared error
@@ -28,6 +38,8 @@ VERIFIED = 6
 ROWS_TO_WEIGH_UNITS = 3_000
 PRICE = 0.0006  # of a parameter, as a share of the squared error, however many rows there are
 STEADY = 0.5  # standard errors
+STEADY_SHAPE = 1.3  # for the first curve, cut or product: one row alone comes to 1
+EVIDENT = 0.4  # of the squared error, without the row that gains most
 
 
 class Place(NamedTuple):
@@ -41,6 +53,10 @@ class Place(NamedTuple):
     errors: Floats
     loss: float
     added: Term | None = None
+
+    @property
+    def is_straight(self) -> bool:
+        return all(map(_is_plain, self.terms))
 
     @property
     def size(self) -> int:
@@ -123,7 +139,9 @@ class Climb:
         gains, sizes = pool.gains(fit, additions)
         share, df = np.clip(gains / fit.sse, 0, 1 - 1e-12), np.maximum(fit.df - sizes, 1)
         p = special.fdtrc(np.maximum(sizes, 1), df, share / (1 - share) * df / np.maximum(sizes, 1))
-        alpha = LATER_ALPHA if here.terms else FIRST_ALPHA
+        shaped = FIRST_SHAPE_ALPHA if here.is_straight else LATER_ALPHA
+        later = np.where([_is_plain(term) for term in terms], LATER_ALPHA, shaped)
+        alpha = later if here.terms else FIRST_ALPHA
         passes = (p * chances < alpha) & (share > _least_share(sizes)) & (fit.df - sizes >= 3)
         price = np.maximum(math.log(pool.n_rows), PRICE * pool.n_rows)
         merit = -pool.n_rows * np.log1p(-share) - price * sizes - 2 * np.log(chances)
@@ -192,8 +210,13 @@ def _least_share(sizes: Integers) -> Floats:
 
 def _holds_up(here: Place, ahead: Place) -> bool:
     """The gain must not rest on a few rows."""
-    gains = here.errors - ahead.errors
-    return bool(
-        gains.sum() > LEAST_GAIN / 2 * here.errors.sum()
-        and gains.sum() > STEADY * np.linalg.norm(gains)
-    )
+    gains, total = here.errors - ahead.errors, here.errors.sum()
+    top = int(gains.argmax())
+    is_evident = gains.sum() - gains[top] > EVIDENT * (total - here.errors[top])
+    is_first_shape = here.is_straight and not ahead.is_straight
+    steady = STEADY_SHAPE if is_first_shape and not is_evident else STEADY
+    return bool(gains.sum() > max(LEAST_GAIN / 2 * total, steady * np.linalg.norm(gains)))
+
+
+def _is_plain(term: Term) -> bool:
+    return len(term) == 1 and (term[0].is_grouping or term[0] == Atom(term[0].column, "power"))
