@@ -222,6 +222,17 @@ def test_a_few_far_rows_do_not_bend_a_straight_model(n, skew, uneven):
     assert max(ratios_to_linear(make, n)) < 1.1
 
 
+@pytest.mark.parametrize(
+    ("name", "is_input"),
+    [("dose", True), ("number of visitors", True), ("NumberOfBeds", True), ("rownames", False)],
+)
+def test_a_quantity_that_never_repeats_is_no_identifier(name, is_input):
+    table, noise = inputs(60)
+    table[name] = np.arange(1, 61)
+    run = Searched(table.assign(y=table[name] + 5 * noise), "y", test=BY_SPLIT)
+    assert (name in used(run)) == is_input
+
+
 def test_a_time_limit_ends_it_with_a_result():
     table, noise = inputs(400)
     run = Searched(table.assign(y=table.a * table.b + noise), "y", seconds=1e-9, test=BY_SPLIT)

@@ -60,6 +60,7 @@ class Ground:
             )
         self._dealt_terms = self._deciding_terms()
         self.plan = self._plan(self._formula(self._dealt_terms))
+        self.screening.drop_counters(_training_rows(self.plan))
         self.screening.drop_giveaways(_training_rows(self.plan))
 
     @property

@@ -16,12 +16,15 @@ from app.core.table import Column, Table
 from app.errors import SpecError, as_code, listing
 
 ID_NAME = re.compile(
-    r"(?<![a-z])(id|index|idx|key|no|nr|number|row|serial|instant|unnamed)(?![a-z])|编号|序号|番号",
+    r"(?<![a-z])(id|index|idx|key|no|nr|number|row|rownames|serial|instant|unnamed)"
+    r"(?![a-z])(?![ ._]+of(?![a-z]))|编号|序号|番号",
     re.IGNORECASE,
 )
+UNNAMED = re.compile(r"column_\d+|#|obs(ervation)?|case|record", re.IGNORECASE)
 TIME_NAME = re.compile(
     r"^[tx]$|time|year|month|week|day|hour|min|sec|step|cycle|age|[年月日时]", re.I
 )
+IDENTIFIER = "most likely an identifier"
 FREE_LOSS = 0.05  # of the rows: gaps up to this, over all columns, are simply dropped
 MOST_LOSS = 0.45
 MOST_GIVEAWAYS = 8
@@ -91,6 +94,18 @@ class Screening:
         self.names = [name for name in self.table.columns if name in self.names]
         self._leave_out(self.gappy, "too many gaps for what the rest would add")
 
+    def drop_counters(self, training: Integers) -> None:
+        """1, 2, 3 and so on may be a dose or a size, so it stays if the target moves with it."""
+        if self.search.columns is not None or len(self.names) < 2:
+            return
+        rows, idle = _thinned(training), []
+        for name in self.names:
+            if _counts_rows(self.table.columns[name]) and not TIME_NAME.search(name):
+                rest = [other for other in self.names if other != name][: len(rows) // 8]
+                gain = self._probe(rest, rows).gain(self._columns([name], rows))
+                idle += [name] * (gain.p > 0.01)
+        self._leave_out(idle, IDENTIFIER)
+
     def drop_giveaways(self, training: Integers) -> None:
         """A precise law looks the same as a leak, so doubtful ones stay unless other inputs can
         take their place."""
@@ -138,7 +153,7 @@ class Screening:
         if not len(values) or values.min() == values.max():
             return "the same in every row"
         is_free = self.search.columns is None and len(self.names) > 1
-        return "most likely an identifier" if is_free and _is_identifier(column) else None
+        return IDENTIFIER if is_free and _is_identifier(column) else None
 
     def _worth(self, name: str, rows: Integers, n: int) -> float:
         known = rows[~self.table.columns[name].is_missing(rows)]
@@ -169,13 +184,18 @@ class Screening:
 
 
 def _is_identifier(column: Column) -> bool:
-    """Whole numbers that never repeat, and are named as an identifier or just count the rows."""
+    """Whole numbers that never repeat, and are named as an identifier or have no real name."""
     values, name = column.values, re.sub("(?<=[a-z])(?=[A-Z])", " ", column.summary.name)
     if column.type != "number" or column.summary.missing or (values[:1000] % 1).any():
         return False
     if ID_NAME.search(name):
         return len(np.unique(values)) == len(values)
-    return values[0] in {0, 1} and not TIME_NAME.search(name) and bool((np.diff(values) == 1).all())
+    return bool(UNNAMED.fullmatch(name)) and _counts_rows(column)
+
+
+def _counts_rows(column: Column) -> bool:
+    values = column.values
+    return column.type == "number" and values[0] in {0, 1} and bool((np.diff(values) == 1).all())
 
 
 def _thinned(rows: Integers) -> Integers:
