@@ -233,6 +233,21 @@ def test_a_quantity_that_never_repeats_is_no_identifier(name, is_input):
     assert (name in used(run)) == is_input
 
 
+def test_a_dominant_input_is_no_leak():
+    table, noise = inputs(200)
+    table["rough_a"] = table.a + 3 * noise[::-1]
+    table["y"] = 100 * table.a + 2 * table.b + noise / 10
+    assert used(Searched(table, "y", test=BY_SPLIT)) == {"a", "b"}
+
+
+@pytest.mark.parametrize("leak", ["y + noise/9", "y*1.1//0.5", "exp(y/9)", "1/y", "log(y)"])
+def test_a_near_copy_is_left_out(leak):
+    table, noise = inputs(200)
+    table["y"] = 5 * table.a + 2 * table.b + noise
+    table["leak"] = table.assign(noise=noise[::-1]).eval(leak, engine="python")
+    assert used(Searched(table, "y", test=BY_SPLIT)) == {"a", "b"}
+
+
 def test_a_time_limit_ends_it_with_a_result():
     table, noise = inputs(400)
     run = Searched(table.assign(y=table.a * table.b + noise), "y", seconds=1e-9, test=BY_SPLIT)

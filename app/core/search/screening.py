@@ -8,7 +8,7 @@ import numpy as np
 
 from app.core.arrays import Floats, Integers, Mask
 from app.core.checks.giveaways import find_giveaway, near_copies
-from app.core.checks.probe import Probe, indicators, powers
+from app.core.checks.probe import Probe, indicators, powers, ranks
 from app.core.families import unfit_as_input
 from app.core.notes import Note, Refit
 from app.core.spec import ColumnFolds, ColumnHoldout, RunSpec, Search
@@ -28,6 +28,7 @@ IDENTIFIER = "most likely an identifier"
 FREE_LOSS = 0.05  # of the rows: gaps up to this, over all columns, are simply dropped
 MOST_LOSS = 0.45
 MOST_GIVEAWAYS = 8
+CAUSE_SHARE = 0.3
 MOST_WEIGHED = 30
 PROBED_ROWS = 3_000
 
@@ -115,7 +116,7 @@ class Screening:
             columns = ((name, self.table.columns[name]) for name in self.names[:500])
             numbers = {name: own.read(rows) for name, own in columns if own.type == "number"}
             exact = find_giveaway(numbers, target)
-            names = exact.names if exact else near_copies(numbers, target)
+            names = exact.names if exact else self._copies(near_copies(numbers, target), rows)
             rest = [name for name in self.names if name not in names]
             if not (names and rest):
                 return
@@ -137,6 +138,19 @@ class Screening:
             )
             self.notes.append(Note(code="gives_target_away", message=message, refit=refit))
             self.names = rest
+
+    def _copies(self, suspects: list[str], rows: Integers) -> list[str]:
+        """A copy is the target and some error. If other inputs explain that, it is a cause."""
+        if not suspects:
+            return []
+        target = self.table.columns[self.search.target].read(rows)
+        shapes = np.vstack([np.ones(len(rows)), powers(target, 3), powers(ranks(target), 6)])
+        rest = [name for name in self.names if name not in suspects][: len(rows) // 8]
+        others, copies = self._columns(rest, rows), []
+        for name in suspects:
+            gain = Probe.of(shapes, self.table.columns[name].read(rows), shapes[0]).gain(others)
+            copies += [name] * (gain.p > 1e-3 or gain.share < CAUSE_SHARE)
+        return copies
 
     def _by_reason(self, reason_for: Callable[[str], str | None]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
