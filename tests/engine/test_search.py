@@ -248,6 +248,12 @@ def test_a_near_copy_is_left_out(leak):
     assert used(Searched(table, "y", test=BY_SPLIT)) == {"a", "b"}
 
 
+def test_an_exact_fit_ends_the_search(monkeypatch):
+    monkeypatch.delattr("app.core.search.extras.catalogue")
+    x = np.arange(40.0) / 4
+    assert Searched({"x": x, "y": x**2 - x + 1}, "y").candidates[-1].formula == "y ~ poly(x, 2)"
+
+
 def test_a_time_limit_ends_it_with_a_result():
     table, noise = inputs(400)
     run = Searched(table.assign(y=table.a * table.b + noise), "y", seconds=1e-9, test=BY_SPLIT)

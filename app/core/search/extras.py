@@ -24,6 +24,7 @@ from app.errors import SpecError
 PENALISED_ROWS = 40  # for each parameter; with more, a penalty has nothing to add
 CLEAR_GAIN = 0.97
 BEYOND_CHANCE = 12  # in units of the variance: more than noise would let a penalised fit explain
+EXACT = 1e-18  # of the variance: what is left is rounding, which nothing should chase
 EQUATION_ROWS = 1_500
 LINEAR_EQUATIONS = {"Straight line", "Logarithm"}  # the climb has tried these
 
@@ -46,6 +47,8 @@ class Extras:
         def best() -> Step:
             return min((own for own in steps + found if own.vouched), key=lambda own: own.loss)
 
+        if best().loss < EXACT * mean.loss:
+            return []
         for step, kind in [
             *((s, "ridge") for s in later[-1:]),
             (linear, "ridge"),
