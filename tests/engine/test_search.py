@@ -254,6 +254,12 @@ def test_an_exact_fit_ends_the_search(monkeypatch):
     assert Searched({"x": x, "y": x**2 - x + 1}, "y").candidates[-1].formula == "y ~ poly(x, 2)"
 
 
+def test_a_step_that_gains_nothing_says_what_it_is_for():
+    table, noise = inputs(8000)
+    run = Searched(table.assign(y=table.a + noise), "y", columns=["a", "b", "c"])
+    assert run.chosen.step.endswith("left the error as it was, with fewer parameters.")
+
+
 def test_a_time_limit_ends_it_with_a_result():
     table, noise = inputs(400)
     run = Searched(table.assign(y=table.a * table.b + noise), "y", seconds=1e-9, test=BY_SPLIT)

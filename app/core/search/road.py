@@ -95,10 +95,12 @@ def _effect(before: Candidate, after: Candidate) -> str:
     if not (old and new and old.rmse):
         return "" if new else " could not be scored"
     change = new.rmse / old.rmse - 1
+    is_smaller = (after.n_parameters or 0) < (before.n_parameters or 0)
+    instead = ", with fewer parameters" * (is_smaller and change > -0.0005)
     if abs(change) < 0.0005:
-        return " left the error as it was"
+        return f" left the error as it was{instead}"
     size = "over 99%" if -1 <= change < -0.99 else f"{abs(change):,.{int(abs(change) < 0.02)}%}"
-    return f" {'cut' if change < 0 else 'raised'} the error by {size}"
+    return f" {'cut' if change < 0 else 'raised'} the error by {size}{instead}"
 
 
 def verdict(candidates: list[Candidate], summary: Summary, target: str) -> str | None:
