@@ -260,6 +260,11 @@ def test_a_step_that_gains_nothing_says_what_it_is_for():
     assert run.chosen.step.endswith("left the error as it was, with fewer parameters.")
 
 
+def test_an_input_taken_for_the_weights_is_named():
+    run = Searched(mixed_table(), "y", weights={"value": "1/x^2"})
+    assert run.notes()["column_left_out"] == "Left out `x`: used for the weights."
+
+
 def test_a_time_limit_ends_it_with_a_result():
     table, noise = inputs(400)
     run = Searched(table.assign(y=table.a * table.b + noise), "y", seconds=1e-9, test=BY_SPLIT)

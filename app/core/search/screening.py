@@ -60,8 +60,9 @@ class Screening:
         self.names = [name for name in listed if name != search.target]
 
     def reserve(self, names: list[str]) -> None:
+        """With a note, since weights such as `1/x^2` take away an input."""
         if self.search.columns is None:
-            self.names = [name for name in self.names if name not in names]
+            self._leave_out([name for name in self.names if name in names], "used for the weights")
 
     def by_looks(self, rows: Mask) -> None:
         """Uses no value of the target. `rows` are those that could train."""
