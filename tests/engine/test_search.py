@@ -265,6 +265,14 @@ def test_an_input_taken_for_the_weights_is_named():
     assert run.notes()["column_left_out"] == "Left out `x`: used for the weights."
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_input_gets_one_spline(seed):
+    rng = np.random.default_rng(seed)
+    x, z = rng.uniform(1, 30, (2, 600))
+    y = 9 * np.sin(3 * np.log(x)) + np.sin(x / 2) + z + rng.normal(size=600) / 5
+    assert Searched({"x": x, "z": z, "y": y}, "y").chosen.formula.count("spline(") == 1
+
+
 def test_a_time_limit_ends_it_with_a_result():
     table, noise = inputs(400)
     run = Searched(table.assign(y=table.a * table.b + noise), "y", seconds=1e-9, test=BY_SPLIT)

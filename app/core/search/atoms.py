@@ -59,17 +59,22 @@ def parents(term: Term, whole: frozenset[str]) -> Terms:
 
 
 def with_terms(terms: Terms, added: Iterable[Term], whole: frozenset[str]) -> Terms:
-    """A spline stands in for the powers of its column, and a category for its column's numbers."""
+    """A spline stands in for the powers of its column and for an earlier spline of it, and a
+    category for its column's numbers."""
     joined = dict.fromkeys([*terms, *(t for own in added for t in (*parents(own, whole), own))])
     mains = [term[0] for term in joined if len(term) == 1]
     splined = {(atom.column, atom.form) for atom in mains if atom.kind == "spline"}
+    newest = {atom.column: atom for atom in mains if atom.kind == "spline"}
+    multiplied = {atom for term in joined if len(term) == 2 for atom in term}
+    outdated = {a for a in mains if a.kind == "spline"} - set(newest.values()) - multiplied
     coded = {atom.column for atom in mains if atom.kind == "category"}
 
     def is_covered(term: Term) -> bool:
         atom = term[-1]
         if len(term) == 1:
             is_power = atom.kind == "power" and (atom.column, atom.form) in splined
-            return is_power or (atom.column in coded and atom.kind != "category")
+            is_coded = atom.column in coded and atom.kind != "category"
+            return is_power or is_coded or atom in outdated
         covering = term[0], atom._replace(kind="spline")
         return atom.kind == "power" and any(
             len(t) == 2 and (t[0], t[1]._replace(value=atom.value)) == covering for t in joined
