@@ -31,6 +31,7 @@ from app.store.schema import RunRecord
 MOST_ATTEMPTS = 3
 POLL_SECONDS = 0.5  # finds runs that nobody announces: another server's, or a lapsed lease
 PROGRESS_SECONDS = 0.3
+LARGE_RESULT = 1_000_000
 NICENESS = 10  # so that requests and quick runs get the processor first
 
 logger = logging.getLogger("app.worker")
@@ -120,6 +121,9 @@ class Worker:
             body = candidate.model_dump_json()
             candidates.append({"body": body, "model": model, "path_position": position})
         models = {i: model.model_dump_json() for i, model in outcome.models.items()}
+        if sum(map(len, [*models.values(), *(own["body"] for own in candidates)])) > LARGE_RESULT:
+            # If the write fills the disk, it can be undone only where the log holds nothing else.
+            self.workspace.database.shrink()
         with self.workspace.database.session() as session:
             queue.finish(session, run_id, self.name, fields, candidates, models)
 

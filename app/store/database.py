@@ -1,7 +1,7 @@
 """Connections, transactions and migrations, for SQLite or PostgreSQL."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +38,17 @@ class Database:
         SQLite's driver begins a transaction only at the first write. So a read is never upgraded to
         a write, which would fail at once, whatever the timeout.
         """
-        with _explained(), Session(self.engine, expire_on_commit=False) as session, session.begin():
+        with (
+            self._explained(),
+            Session(self.engine, expire_on_commit=False) as session,
+            session.begin(),
+        ):
             yield session
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """Reads see the database as it was at the first of them, and hold up no writer."""
-        with _explained(), self.engine.connect() as connection:
+        with self._explained(), self.engine.connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -58,7 +62,7 @@ class Database:
 
         config = Config()
         config.set_main_option("script_location", str(resource_dir("alembic")).replace("%", "%%"))
-        with _explained(), self.engine.begin() as connection:
+        with self._explained(), self.engine.begin() as connection:
             # One process at a time, and in one transaction, so that a crash cannot leave half.
             lock = f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else lock)
@@ -71,7 +75,7 @@ class Database:
     def shrink(self) -> None:
         """Give the room of deleted rows back to the disk. PostgreSQL's own vacuum reuses it."""
         if self.is_sqlite:
-            with _explained(), self.engine.connect() as connection:
+            with self._explained(), self.engine.connect() as connection:
                 if connection.exec_driver_sql("PRAGMA auto_vacuum").scalar() == 0:
                     connection.exec_driver_sql("PRAGMA auto_vacuum = FULL")
                     connection.exec_driver_sql("VACUUM")  # once, to put that into effect
@@ -80,15 +84,18 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except OperationalError as fault:
-        if is_disk_full(fault):
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OperationalError as fault:
+            if not is_disk_full(fault):
+                message = "The database cannot be reached or written to; try again."
+                raise NotReadyError(message) from fault
+            if self.is_sqlite:  # or else the write that failed would keep the disk full
+                with suppress(OperationalError), self.engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
             raise DiskFullError from fault
-        raise NotReadyError("The database cannot be reached or written to; try again.") from fault
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:

@@ -87,6 +87,14 @@ def test_noise_gives_the_mean(n, width):
     assert sum(map(is_mean, range(10))) >= 9
 
 
+def test_copied_rows_do_not_make_noise_look_real():
+    def is_mean(seed):
+        table = pd.DataFrame(np.random.default_rng(seed).normal(size=(40, 6))).add_prefix("x")
+        return Searched(pd.concat([table] * 3), "x0").summary.selected == 0
+
+    assert sum(map(is_mean, range(10))) >= 9
+
+
 def test_each_step_reruns_alone_to_the_same_numbers():
     table, noise = inputs(240)
     table["y"] = table.eval("a*b + 9*(g == 'p')*c + 4*(shop % 2) + 50", engine="python") + noise

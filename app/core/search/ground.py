@@ -115,6 +115,8 @@ class Ground:
             if column.type == "number":
                 values = column.read(training)
                 rows = np.union1d(rows, training[[values.argmin(), values.argmax()]])
+        if (twins := self.table.twins) is not None:  # a copy is no further evidence
+            rows = np.sort(rows[np.unique(twins[rows], return_index=True)[1]])
         return rows[np.argsort(self._fold_of(rows), kind="stable")]
 
     @property
