@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import equations, fitting, operations, reading, search, using
+from benchmarks import equations, fitting, operations, pages, reading, search, shapes, using
 from tests.server import serve
 
 SUITES = {
@@ -17,6 +17,8 @@ SUITES = {
     "reading": reading.races,
     "using": using.races,
     "search": search.races,
+    "shapes": shapes.races,
+    "pages": pages.races,
     "operations": operations.races,
     "large": operations.large_races,
 }

@@ -73,7 +73,7 @@ class Regression:
         penalty = {"kind": "ridge", "lambda": strengths.tolist(), "standardize": False}
 
         def agree(run, peer):
-            self._same_slopes(run, np.abs(strengths - peer.alpha_).argmin(), peer, 1e-8)
+            self.same_slopes(run, np.abs(strengths - peer.alpha_).argmin(), peer, 1e-8)
 
         return Race(
             f"ridge, 100 λ, {self.shape}",
@@ -91,7 +91,7 @@ class Regression:
         def agree(run, peer):
             own = self.server.run(self.dataset, "y ~ .", penalty={**penalty, "lambda": peer.alpha_})
             assert_allclose(run["candidates"][0]["settings"]["lambda"], peer.alphas_[0])
-            self._same_slopes(own, 0, peer, 2e-2)  # the peer stops at a loose tolerance
+            self.same_slopes(own, 0, peer, 2e-2)  # the peer stops at a loose tolerance
 
         return Race(
             f"lasso, 100 λ, {self.shape}",
@@ -114,10 +114,10 @@ class Regression:
             target,
             fit_and_read_errors,
             lambda: LinearRegression().fit(self.x, self.y),
-            lambda run, peer: self._same_slopes(run, 0, peer, 1e-10),
+            lambda run, peer: self.same_slopes(run, 0, peer, 1e-10),
             repeats=9,
         )
 
-    def _same_slopes(self, run, index, peer, tolerance):
+    def same_slopes(self, run, index, peer, tolerance):
         found = self.server.get(f"/api/runs/{run['id']}/candidates/{index}")["coefficients"]
         assert_allclose([c["estimate"] for c in found[1:]], peer.coef_, atol=tolerance)

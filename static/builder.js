@@ -1,5 +1,6 @@
 // The model builder: fields to formula, and form to spec.
 import { attempt, onSubmit, startRun, usesName } from "./api.js";
+import { complete, markProblem } from "./completion.js";
 import { gridSize, solverFields } from "./solver_fields.js";
 
 const FORMULA_FIELDS = ["target", "input", "lowest", "highest", "split", "shape"];
@@ -129,7 +130,13 @@ export function startBuilder(form, showScatter) {
     else if (field === split && split.value) showScatter({ colour: split.value });
     else if (field.checked) showScatter({ x: field.value });
   });
-  onSubmit("builder", () => startRun(buildSpec(form)));
+  complete(formula, allInputs(form).map((box) => box.dataset.term));
+  onSubmit("builder", () =>
+    startRun(buildSpec(form)).catch((problem) => {
+      markProblem(formula, problem);
+      throw problem;
+    }),
+  );
   const search = form.querySelector("#search");
   search.querySelector("button").addEventListener("click", () =>
     attempt(search, () => startRun({ ...rowFields(form), search: { target: target.value } })),

@@ -1,7 +1,9 @@
 """The docs name every setting and route, and their examples work."""
 
+import html
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from app.core.spec import RunSpec
 from app.settings import Settings
 from app.tables.options import ReadOptions
 from tests.fitting import fit, mixed_table
+from tests.server import serve
 
 ROOT = Path(__file__).parent.parent
 
@@ -67,3 +70,17 @@ def test_the_readme_calls_work(server, plant):
     run = server.json("POST", "/api/runs", 201, content=spec.replace("DATASET_ID", plant["id"]))
     answer = server.json("POST", f"/api/runs/{run['id']}/predict", content=rows)
     assert answer["predictions"][0]["value"] == pytest.approx(3.38)
+
+
+def test_the_reference_s_examples_work(tmp_path):
+    with serve(tmp_path / "data", workers=1) as server:
+        page = server.http.get("/docs").text
+        lines = map(html.unescape, re.findall(r'tabindex="0">(curl .*?)</pre>', page))
+        first, *others = sorted(lines, key=lambda line: "PUT" not in line)  # it makes the name
+        dataset = server.upload({"year": [1, 2, 3, 4], "height": [1, 2.1, 2.9, 4]})
+        run, other = (server.run(dataset, "height ~ year")["id"] for _ in range(2))
+        ids = {"OTHER_RUN_ID": other, "RUN_ID": run, "DATASET_ID": dataset["id"]}
+        assert len(others) > 25
+        for line in first, *(own for own in others if "DELETE" not in own):
+            line = re.sub("|".join(ids), lambda found: ids[found[0]], line)
+            subprocess.run(f"{line} -sSf --noproxy '*' -o /dev/null", shell=True, check=True)

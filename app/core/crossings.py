@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
+import scipy
 
 from app.core.arrays import Floats, Integers
 
@@ -53,6 +53,6 @@ def roots_between(
 ) -> Floats:
     """For each value, the root of `function(x, value)` between two ends, or NaN if it has none."""
     ends = np.minimum(one, other), np.maximum(one, other)
-    found = find_root(function, ends, args=(values,), maxiter=200)
+    found = scipy.optimize.elementwise.find_root(function, ends, args=(values,), maxiter=200)
     roots: Floats = np.where(found.success, found.x, np.nan)
     return roots

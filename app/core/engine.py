@@ -60,6 +60,7 @@ def score(plan: Plan, passes: Passes, eligible: Collection[int] | None = None) -
         fits=fits,
         passes=passes,
         shortcut=_shortcut(plan, fits, passes),
+        longest_path=max(map(len, paths.values()), default=1),
     )
     recorder = Recorder(plan, lineup, paths, scorer)
     builder = ModelBuilder(plan, lineup.extents, final, passes)

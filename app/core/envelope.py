@@ -18,6 +18,7 @@ from app.core.shrinkage import ridge_equivalents
 from app.core.survey import Levels
 
 MEASURED_ROWS = 4_000  # a pass over more would cost as much as the fit
+MEASURED_CELLS = 1_000_000
 SAMPLE_MARGIN = 2.0  # for the rows that were not measured
 MOST_LEVERAGE = 0.9  # a lone row would otherwise stretch the region without end
 
@@ -27,6 +28,7 @@ class EnvelopeMaker:
     sample: Sample
     groups: Collection[int]
     levels: Mapping[str, Levels]
+    width: int
 
     def make(self, model: AnyModel) -> Envelope | None:
         """With one input, its range says it all."""
@@ -44,14 +46,18 @@ class EnvelopeMaker:
         margin = SAMPLE_MARGIN if self._is_sampled else 1 + 1e-6
         return Envelope(most=margin * float(as_new.max()), strength=strength)
 
+    @property
+    def _most(self) -> int:
+        return int(np.clip(MEASURED_CELLS // max(self.width, 1), MEASURED_ROWS // 8, MEASURED_ROWS))
+
     @cached_property
     def _is_sampled(self) -> bool:
-        return self.sample.count(self.groups) > MEASURED_ROWS
+        return self.sample.count(self.groups) > self._most
 
     @cached_property
     def _rows(self) -> Integers:
         """A sample, and a row of each level, since a rare level's rows have the most reach."""
-        rows = [self.sample.some_rows(self.groups, MEASURED_ROWS)]
+        rows = [self.sample.some_rows(self.groups, self._most)]
         for text, levels in self.levels.items() if self._is_sampled else []:
             examples = np.full(len(levels.labels), rows[0][0])
             for block in self.sample.blocks(self.groups, 1):

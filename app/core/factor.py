@@ -9,9 +9,10 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import bandwidth, lapack
 
 from app.core.arrays import Floats
+from app.core.by_level import ByLevel
 from app.core.features import Basis
 from app.core.sample import Passes, Sample
 
@@ -20,15 +21,26 @@ from app.core.sample import Passes, Sample
 GRAM_CONDITION_LIMIT = 1e6
 GRAM_LEAST_ROWS = 1 << 14  # below this, Householder QR takes no time worth saving
 QR_BLOCK_ROWS = 4096
+WIDE = 64  # columns
 
 
 def merge(*parts: Floats) -> Floats:
     """The factor of the parts' rows together. Parts may be factors or plain rows."""
+    p = parts[0].shape[1]
+    if p >= WIDE and all(map(_is_triangle, parts)):  # LAPACK can then skip their zeros
+        factor = np.array(parts[0], order="F")
+        for other in parts[1:]:
+            factor = lapack.dtpqrt(p, 32, factor, other, 1)[0]
+        return factor
     stacked = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    n, p = stacked.shape
+    n = len(stacked)
     if n <= p:
         return np.triu(lapack.dgeqrf(stacked, lwork=32 * p)[0]) if n else stacked
     return _absorb(np.zeros((p, p), order="F"), stacked)
+
+
+def _is_triangle(part: Floats) -> bool:
+    return len(part) == part.shape[1] and not bandwidth(part)[0]
 
 
 def quick_factor(rows: Floats) -> Floats:
@@ -65,6 +77,11 @@ def group_factors(
     progress: tuple[float, float] | None = None,
 ) -> dict[int, Floats]:
     """The factor of each of `groups` that has rows."""
+    if by_level := ByLevel.if_worthwhile(basis, sample.table.n_rows, len(groups)):
+        regrouped, labels = by_level.regrouped(sample, groups)
+        small = group_factors(regrouped, by_level.small, labels, passes, progress)
+        expanded = ((group, by_level.expanded(small, group)) for group in groups)
+        return {group: merge(rows) for group, rows in expanded if rows is not None}
     factors: dict[int, Floats] = {}
     for found in passes.map_parts(partial(partition_factors, basis, groups), sample, progress):
         for group, factor in found.items():
@@ -76,7 +93,8 @@ def partition_factors(basis: Basis, groups: Collection[int], sample: Sample) -> 
     """A pure function of some rows, so that it can run anywhere and merge in any order."""
     width = len(basis.features)
     factors: dict[int, Floats] = {}
-    if sample.table.n_rows >= max(GRAM_LEAST_ROWS, 2 * width * len(groups)):
+    least = GRAM_LEAST_ROWS if width < WIDE else 0
+    if sample.table.n_rows >= max(least, 2 * width * len(groups)):
         factors = _by_gram(sample, basis, groups)
     remaining = [group for group in groups if group not in factors] if factors else groups
     for part in _weighted_blocks(sample, basis, remaining) if remaining else []:

@@ -54,7 +54,7 @@ class ModelBuilder:
 
     @cached_property
     def _envelopes(self) -> EnvelopeMaker:
-        return EnvelopeMaker(self.plan.sample, self.final.groups, self.plan.levels)
+        return EnvelopeMaker(self.plan.sample, self.final.groups, self.plan.levels, self.plan.width)
 
     def _bare(self, family: Family, final: AnyFit, scored: AnyFit | None) -> AnyModel:
         plan = self.plan

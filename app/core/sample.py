@@ -190,5 +190,6 @@ class Passes:
 
     def _ranges(self, n_rows: int) -> list[range]:
         least, most = PARTITION_ROWS
-        size = min(max(-(-n_rows // max(self.threads, 4)), least), most)
+        count = max(min(max(self.threads, 4), -(-n_rows // least)), -(-n_rows // most))
+        size = -(-n_rows // count)
         return [range(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

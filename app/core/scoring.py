@@ -55,6 +55,7 @@ class Scorer:
     fits: Mapping[int, Fit]
     passes: Passes
     shortcut: Shortcut | None
+    longest_path: int
     failures: dict[int, Note] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
 
@@ -187,7 +188,8 @@ class Scorer:
 
     @property
     def _width(self) -> int:
-        return len(self.basis.features) + 100  # with room for the predictions of a λ path
+        """With room for the predictions of a λ path."""
+        return len(self.basis.features) + self.longest_path
 
     def _yardstick(
         self, sample: Sample, parts: list[Part], errors: list[dict[int, Errors]]

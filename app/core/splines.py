@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import BSpline
+import scipy  # loads `interpolate`, which is slow to import, on first use
 
 from app.core.arrays import Floats
 
@@ -15,9 +15,11 @@ def _basis(knots: tuple[float, ...]) -> Any:
     """Cubic B-splines, less the first, combined so that curvature is zero at both ends."""
     padded = np.r_[[knots[0]] * 3, knots, [knots[-1]] * 3]
     size = len(knots) + 2
-    curvature = BSpline(padded, np.eye(size), 3)([knots[0], knots[-1]], nu=2)[:, 1:]
+    curvature = scipy.interpolate.BSpline(padded, np.eye(size), 3)([knots[0], knots[-1]], nu=2)[
+        :, 1:
+    ]
     free = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
-    return BSpline(padded, np.vstack([np.zeros(size - 3), free]), 3)
+    return scipy.interpolate.BSpline(padded, np.vstack([np.zeros(size - 3), free]), 3)
 
 
 def cubic_pieces(knots: tuple[float, ...], weights: Floats) -> Floats:

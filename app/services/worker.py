@@ -121,7 +121,8 @@ class Worker:
             body = candidate.model_dump_json()
             candidates.append({"body": body, "model": model, "path_position": position})
         models = {i: model.model_dump_json() for i, model in outcome.models.items()}
-        if sum(map(len, [*models.values(), *(own["body"] for own in candidates)])) > LARGE_RESULT:
+        size = sum(len(str(own["body"])) for own in candidates) + sum(map(len, models.values()))
+        if size > LARGE_RESULT:
             # If the write fills the disk, it can be undone only where the log holds nothing else.
             self.workspace.database.shrink()
         with self.workspace.database.session() as session:

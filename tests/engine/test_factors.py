@@ -5,9 +5,10 @@ import pytest
 from pytest import approx
 
 from app.core import factor
+from app.core.by_level import ByLevel
 from app.core.engine import execute
 from app.core.sample import Passes
-from tests.fitting import BY_FOLD, fit, mixed_table, table_from
+from tests.fitting import BY_FOLD, BY_SPLIT, fit, mixed_table, table_from
 
 
 @pytest.fixture(scope="module")
@@ -51,3 +52,20 @@ def test_leaving_each_out_gives_the_factor_of_the_rest(rows):
         assert rest.T @ rest == approx(others.T @ others, abs=1e-8)
         assert not np.tril(rest, -1).any()
     assert i == 6
+
+
+@pytest.mark.parametrize("spec", [{}, {"penalty": {"kind": "ridge", "lambda": 3}}])
+def test_many_levels_are_reduced_to_the_same_fit(monkeypatch, spec):
+    data = mixed_table(12_000).assign(shop=lambda own: [f"s{i % 70}" for i in own.index])
+    data["split"] = np.where(data.index % 9, "train", "test")
+    data.loc[9, "shop"] = "unseen"
+    spec |= {"weights": {"value": "w"}, "cv": BY_FOLD, "test": BY_SPLIT}
+    expansions, expand = [], ByLevel.expanded
+    monkeypatch.setattr(ByLevel, "expanded", lambda *own: expansions.append(1) or expand(*own))
+    reduced = fit(data, "log(y) ~ shop*x + h:z", **spec)
+    assert expansions
+    monkeypatch.setattr("app.core.by_level.LEAST_COLUMNS", 10**9)
+    dense = fit(data, "log(y) ~ shop*x + h:z", **spec)
+    for part in "train", "cv", "test":
+        assert reduced.scores(part) == pytest.approx(dense.scores(part), 1e-10)
+    assert reduced.values() == pytest.approx(dense.values(), rel=1e-8, abs=1e-10)

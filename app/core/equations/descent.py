@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize import least_squares
+import scipy
 
 from app.core.arrays import Floats, Mask, lengths
 from app.core.equations.curve import Curve, Points
@@ -131,7 +131,7 @@ class Descender:
             return last.factor / self.size
 
         try:
-            found = least_squares(
+            found = scipy.optimize.least_squares(
                 lambda scaled: -factor(scaled)[:, -1],
                 theta[self.free] / units,
                 lambda scaled: factor(scaled)[:, :-1] * units,

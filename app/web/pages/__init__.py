@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter
 
-from app.web.pages import dataset, home, run, runs, signin
+from app.web.pages import dataset, home, reference, run, runs, signin
 
 router = APIRouter()
-for page in home, dataset, run, runs, signin:
+for page in home, dataset, reference, run, runs, signin:
     router.include_router(page.router, include_in_schema=False)
 router.include_router(run.report_router)

@@ -1,0 +1,120 @@
+"""Awkward shapes, each beside the fastest peer that gives the same outputs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
+from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import SplineTransformer
+
+from benchmarks.fitting import FIVE_FOLDS, Regression
+from benchmarks.harness import Race, as_csv
+from tests.server import Server
+
+SCORED = {"cv": 5, "scoring": "neg_mean_squared_error", "return_train_score": True}
+PEER = '`Ridge(solver="cholesky")`'
+
+
+def plain() -> Ridge:
+    return Ridge(1e-9, solver="cholesky")
+
+
+def races(server: Server, rng: np.random.Generator) -> Iterator[Race]:
+    tall = Regression(server, rng, 1_000_000, 20)
+    yield single(tall)
+    yield leave_one_out(tall)
+    yield from variations(server, rng, 1_000_000)
+    yield single(Regression(server, rng, 20_000, 2_000), target=None)
+    yield many_levels(server, rng, 200_000, 500)
+
+
+def single(made: Regression, target: float | None = 1) -> Race:
+    return Race(
+        f"one fit, no folds, {made.shape}",
+        PEER,
+        target,
+        lambda: made.server.run(made.dataset, "y ~ .", cv=None, test=None),
+        lambda: plain().fit(made.x, made.y),
+        lambda run, peer: made.same_slopes(run, 0, peer, 1e-8),
+        repeats=9 if target else 1,
+    )
+
+
+def leave_one_out(made: Regression) -> Race:
+    return Race(
+        f"leave-one-out, {made.shape}",
+        "`RidgeCV`",
+        2,
+        lambda: made.server.run(made.dataset, "y ~ .", cv={"kind": "loo"}, test=None),
+        lambda: RidgeCV([1e-6]).fit(made.x, made.y),
+        lambda run, peer: assert_allclose(
+            run["candidates"][0]["cv"]["mse"], -peer.best_score_, 1e-6
+        ),
+        repeats=3,
+    )
+
+
+def _same_errors(run, peer) -> None:
+    """The two deal their folds differently, so held-out errors agree only roughly."""
+    found = [run["candidates"][0][part]["mse"] for part in ("train", "cv")]
+    assert_allclose(found, [-peer["train_score"].mean(), -peer["test_score"].mean()], 0.01)
+
+
+def variations(server: Server, rng: np.random.Generator, n: int) -> Iterator[Race]:
+    x, w = rng.normal(size=(n, 10)), rng.uniform(0.5, 2, n)
+    y = np.exp(x.sum(axis=1) / 8 + np.sin(x[:, 0]) / 3 + rng.normal(0, 0.1, n))
+    table = pd.DataFrame(x).add_prefix("x").assign(y=y, w=w, gappy=np.where(w < 0.65, np.nan, w))
+    dataset, terms = server.upload(as_csv(dict(table))), " + ".join(table.columns[:10])
+
+    def race(work, formula, peer, **spec):
+        def ours():
+            return server.run(dataset, formula, **FIVE_FOLDS, **spec)
+
+        return Race(
+            f"{work}, {n:,} × 10", f"{PEER}, cross-validated", 2, ours, peer, _same_errors, 3
+        )
+
+    def without_gaps():
+        complete = table.dropna()
+        return cross_validate(plain(), complete.drop(columns=["y", "w"]), complete.y, **SCORED)
+
+    def weighted():
+        return cross_validate(plain(), x, y, params={"sample_weight": w}, **SCORED)
+
+    logged = TransformedTargetRegressor(plain(), func=np.log, inverse_func=np.exp)
+    curved = make_pipeline(SplineTransformer(5, knots="quantile", include_bias=False), plain())
+    yield race("weights", f"y ~ {terms}", weighted, weights={"value": "w"})
+    yield race("missing values", f"y ~ {terms} + gappy", without_gaps)
+    yield race("a log target", f"log(y) ~ {terms}", lambda: cross_validate(logged, x, y, **SCORED))
+    splines = " + ".join(f"spline(x{j}, 6)" for j in range(2))
+    spline_race = race(
+        "two splines", f"y ~ {splines}", lambda: cross_validate(curved, x[:, :2], y, **SCORED)
+    )
+    spline_race.work, spline_race.repeats = f"two splines, {n:,} rows", 1
+    yield spline_race
+
+
+def many_levels(server: Server, rng: np.random.Generator, n: int, levels: int) -> Race:
+    codes, x = rng.integers(0, levels, n), rng.normal(size=n)
+    y = rng.normal(size=levels)[codes] + rng.normal(size=levels)[codes] * x + rng.normal(size=n)
+    dataset = server.upload(as_csv({"g": [f"g{code}" for code in codes], "x": x, "y": y}))
+
+    def peer():
+        places = np.arange(n), codes
+        design = sparse.hstack([sparse.csr_array((own, places)) for own in (np.ones(n), x)], "csr")
+        return cross_validate(LinearRegression(fit_intercept=False), design, y, **SCORED)
+
+    return Race(
+        f"a slope for each of {levels} levels, {n:,} rows",
+        "sparse `LinearRegression`, with no standard errors",
+        None,
+        lambda: server.run(dataset, "y ~ g*x", **FIVE_FOLDS),
+        peer,
+        _same_errors,
+        repeats=1,
+    )
