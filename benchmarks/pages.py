@@ -20,7 +20,7 @@ from tests.server import Server, serve
 DRAWN = "!document.querySelector('[aria-busy], .chart:not([data-drawn])')"
 SWITCH = """async (id) => {
     const started = performance.now();
-    const drawn = new Promise((done) => document.addEventListener("charts-drawn", done, { once: true }));
+    const drawn = new Promise((done) => document.addEventListener("charts-drawn", done));
     document.getElementById(id).click();
     await drawn;
     return (performance.now() - started) / 1000;

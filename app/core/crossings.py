@@ -4,7 +4,6 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
-import scipy
 
 from app.core.arrays import Floats, Integers
 
@@ -52,7 +51,9 @@ def roots_between(
     function: Callable[[Floats, Floats], Floats], one: Floats, other: Floats, values: Floats
 ) -> Floats:
     """For each value, the root of `function(x, value)` between two ends, or NaN if it has none."""
+    from scipy.optimize.elementwise import find_root  # too slow to import at start
+
     ends = np.minimum(one, other), np.maximum(one, other)
-    found = scipy.optimize.elementwise.find_root(function, ends, args=(values,), maxiter=200)
+    found = find_root(function, ends, args=(values,), maxiter=200)
     roots: Floats = np.where(found.success, found.x, np.nan)
     return roots
