@@ -20,6 +20,7 @@ from app.services import backups
 from app.services.pool import WorkerPool
 from app.services.workspace import Workspace
 from app.settings import Settings
+from app.store.database import complaint_in
 from app.tables.options import ReadOptions
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -136,6 +137,13 @@ def _explained() -> Iterator[None]:
         for error in fault.errors():
             typer.echo(f"{error['loc'][0]}: {error['msg'].removeprefix('Value error, ')}", err=True)
         raise typer.Exit(2) from None
-    except (LeastwiseError, OSError) as fault:
-        typer.echo(DiskFullError() if is_disk_full(fault) else fault, err=True)
+    except Exception as fault:
+        if isinstance(fault, DiskFullError) or is_disk_full(fault):
+            typer.echo(DiskFullError(), err=True)
+        elif complaint := complaint_in(fault):
+            typer.echo(f"The database cannot be used: {complaint}", err=True)
+        elif isinstance(fault, LeastwiseError | OSError):
+            typer.echo(fault, err=True)
+        else:
+            raise
         raise typer.Exit(1) from None

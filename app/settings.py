@@ -1,5 +1,6 @@
 """Every setting. Each is also a `LEASTWISE_*` environment variable."""
 
+import re
 from importlib.util import find_spec
 from ipaddress import ip_address
 from pathlib import Path
@@ -64,8 +65,11 @@ class Settings(BaseSettings, Limits):
     @field_validator("database_url")
     @classmethod
     def _is_postgresql(cls, url: SecretStr | None) -> SecretStr | None:
-        if url and not url.get_secret_value().startswith("postgres"):
-            raise ValueError("give postgresql://USER:PASSWORD@HOST/DATABASE, or none for SQLite")
+        if url and not _names_postgresql(url.get_secret_value()):
+            raise ValueError(
+                "give postgresql://USER:PASSWORD@HOST/DATABASE, or none for SQLite; "
+                "write an @ in the password as %40"
+            )
         if url:
             _require("psycopg", extra="postgres")
         return url
@@ -76,6 +80,12 @@ class Settings(BaseSettings, Limits):
         if address:
             _require("distributed", extra="dask")
         return address
+
+
+def _names_postgresql(text: str) -> bool:
+    """A second @ would put part of the password into the host's name, which errors quote."""
+    parts = re.fullmatch(r"postgres[\w+]*://([^@]*@)?([^@/?]*)([/?][^@]*(\?.*)?)?", text)
+    return bool(parts and re.fullmatch(r"(\[.+\]|[^:]*)(:\d+)?", parts[2]))
 
 
 def _require(module: str, extra: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event, make_url
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
 from app.errors import ConflictError, DiskFullError, NotReadyError, is_disk_full
@@ -96,6 +96,14 @@ class Database:
                 with suppress(OperationalError), self.engine.connect() as connection:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
             raise DiskFullError from fault
+
+
+def complaint_in(fault: BaseException) -> str | None:
+    """The database's own words, if it caused this. Their later lines may quote a row."""
+    for own in fault, fault.__cause__:
+        if isinstance(own, DBAPIError):
+            return str(own.orig).partition("\n")[0]
+    return None
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:
