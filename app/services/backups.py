@@ -42,6 +42,7 @@ def back_up(workspace: Workspace, path: Path) -> Copied:
             archive.add(file, DATABASE_FILE)
         force_to_disk(partial)
         partial.rename(path)
+    force_to_disk(path.parent)
     return Copied(len(kept), runs, names)
 
 
@@ -62,7 +63,7 @@ def restore(workspace: Workspace, path: Path) -> Copied:
         try:
             with tarfile.open(path) as archive:
                 archive.extractall(folder, filter="data")
-        except tarfile.TarError:
+        except (tarfile.TarError, EOFError):  # the latter if it was compressed since
             raise InputError(f"{path} is not a backup, or is damaged.") from None
         if not (folder / DATABASE_FILE).exists():
             raise InputError(f"{path} is not a whole backup: it has no database.")
@@ -70,7 +71,29 @@ def restore(workspace: Workspace, path: Path) -> Copied:
             backup.migrate()
             with backup.snapshot() as source:
                 copier, target = Copier(source), workspace.database
-                missing = [row for row in copier.datasets() if not workspace.has_dataset(row["id"])]
-                for row in (row for row in missing if row["id"].isalnum()):
-                    adopt(workspace, folder / "datasets" / row["id"], DatasetRecord(**row))
-                return Copied(len(missing), copier.add_runs(target), copier.add_names(target))
+                added = sum(
+                    _add_dataset(workspace, folder / "datasets" / row["id"], DatasetRecord(**row))
+                    for row in copier.datasets()
+                    if row["id"].isalnum()
+                )
+                return Copied(added, copier.add_runs(target), copier.add_names(target))
+
+
+def _add_dataset(workspace: Workspace, folder: Path, record: DatasetRecord) -> bool:
+    """False if nothing was missing. The record and the files can each be lost without the other."""
+    destination, is_known = workspace.dataset_folder(record.id), workspace.has_dataset(record.id)
+    if not is_known and not destination.exists():
+        adopt(workspace, folder, record)
+        return True
+    # Files that are here may serve another database too, so they stay even if this fails.
+    destination.mkdir(exist_ok=True)
+    lost = [path for path in folder.iterdir() if not (destination / path.name).exists()]
+    for path in lost:
+        force_to_disk(path)
+        path.rename(destination / path.name)
+    for path in destination, destination.parent:
+        force_to_disk(path)
+    if not is_known:
+        with workspace.database.session() as session:
+            session.add(record)
+    return bool(lost) or not is_known

@@ -1,7 +1,6 @@
 """Find, read and delete stored datasets."""
 
 import json
-import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -62,7 +61,6 @@ def adopt(workspace: Workspace, folder: Path, record: DatasetRecord) -> None:
     for path in *folder.iterdir(), folder:
         force_to_disk(path)
     with workspace.changing(record.id):
-        shutil.rmtree(destination, ignore_errors=True)  # left by a crash, or by another database
         folder.rename(destination)
         force_to_disk(destination.parent)
         with workspace.database.session() as session:

@@ -1,9 +1,19 @@
 """A mistake in setting up is refused with its reason, and costs no data."""
 
+import gzip
+import shutil
+
 import pytest
 from pydantic import ValidationError
+from sqlalchemy import text
+from sqlalchemy.exc import DBAPIError
 
+from app.errors import InputError
+from app.services import backups
+from app.services.importing import import_table
+from app.services.workspace import Workspace
 from app.settings import Settings
+from app.tables.options import ReadOptions
 from tests.server import command
 
 
@@ -26,3 +36,43 @@ def test_a_database_that_cannot_be_used_says_why(tmp_path, postgres):
     (tmp_path / "leastwise.db").write_text("something else" * 100)
     said = command(tmp_path, "worker", status=1)
     assert said == "The database cannot be used: file is not a database"
+
+
+def prepared(folder, **settings):
+    workspace = Workspace(Settings(data_dir=folder, **settings))
+    workspace.prepare()
+    return workspace
+
+
+def with_a_dataset(tmp_path, **settings):
+    (file := tmp_path / "table.csv").write_text("x,y\n1,2\n2,3\n3,5\n4,4\n5,7\n6,9\n")
+    workspace = prepared(tmp_path / "data", **settings)
+    dataset = import_table(workspace, file, None, ReadOptions())
+    return workspace, workspace.dataset_folder(dataset.id)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_restore_brings_back_files_whose_record_survived(tmp_path):
+    workspace, folder = with_a_dataset(tmp_path)
+    backups.back_up(workspace, file := tmp_path / "backup.tar")
+    before = contents(folder)
+    shutil.rmtree(folder)
+    assert [backups.restore(workspace, file).datasets for _ in range(2)] == [1, 0]
+    assert contents(folder) == before
+    file.write_bytes(gzip.compress(file.read_bytes())[:-200])
+    with pytest.raises(InputError, match="damaged"):
+        backups.restore(workspace, file)
+
+
+def test_a_failed_move_to_another_database_keeps_the_files(tmp_path, new_postgres):
+    old, folder = with_a_dataset(tmp_path)
+    backups.back_up(old, file := tmp_path / "backup.tar")
+    before, new = contents(folder), prepared(old.root, database_url=new_postgres())
+    with new.database.session() as session:
+        session.execute(text("ALTER TABLE datasets ADD CHECK (n_rows < 0)"))
+    with pytest.raises(DBAPIError):
+        backups.restore(new, file)
+    assert contents(folder) == before
