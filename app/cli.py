@@ -13,7 +13,7 @@ import uvicorn
 from pydantic import SecretStr, ValidationError
 
 from app.core.notes import counted
-from app.errors import DiskFullError, LeastwiseError, is_disk_full
+from app.errors import DiskFullError, InputError, LeastwiseError, is_disk_full
 from app.logs import start_logging
 from app.main import create_app
 from app.services import backups
@@ -73,8 +73,11 @@ def worker(data_dir: DataDir = None) -> None:
             await stopped.wait()
 
     with _explained():
-        pool = WorkerPool(_prepared(data_dir))
-    asyncio.run(work(pool))
+        workspace = _prepared(data_dir)
+        if not workspace.settings.workers:
+            raise InputError("With LEASTWISE_WORKERS=0 this would take no runs; set it above 0.")
+        workspace.check_has_files()  # or it would fail every run that it takes
+    asyncio.run(work(WorkerPool(workspace)))
 
 
 @cli.command("import")

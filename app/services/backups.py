@@ -33,6 +33,8 @@ def back_up(workspace: Workspace, path: Path) -> Copied:
         with tarfile.open(partial, "w") as archive:
             with workspace.database.snapshot() as source, closing(Database(file)) as copy:
                 copier = Copier(source)
+                workspace.check_has_files()
+                workspace.check_has_records()
                 copy.migrate(copier.revision)
                 runs, names, rows = copier.add_runs(copy), copier.add_names(copy), copier.datasets()
             with closing(Database(file)) as copy:

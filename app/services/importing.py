@@ -13,6 +13,8 @@ def import_table(
     workspace: Workspace, path: Path, name: str | None, options: ReadOptions
 ) -> Dataset:
     """The file is read where it lies. No copy is kept, and no link, so the API cannot reach it."""
+    workspace.check_has_files()
+    workspace.check_has_records()
     with new_upload(workspace) as upload:
         table = store_table(path, options, workspace.settings.max_columns, upload.original.parent)
         return upload.register(table, name or path.name, options)

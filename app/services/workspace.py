@@ -9,8 +9,9 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
-from app.errors import DiskFullError
+from app.errors import DiskFullError, InputError
 from app.settings import Settings
+from app.store import records
 from app.store.database import Database
 from app.store.schema import DatasetRecord
 
@@ -43,6 +44,24 @@ class Workspace:
             self.database.shrink()
         self.sweep_incoming()
 
+    def check_has_files(self) -> None:
+        """Refuse a data directory that has none of the database's datasets."""
+        known = self._known_ids()
+        if known and not any(self.dataset_folder(own).is_dir() for own in known):
+            raise InputError(
+                f"{self.root} has none of the database's datasets; give the server's --data-dir."
+            )
+
+    def check_has_records(self) -> None:
+        """Refuse a database that has none of the data directory's datasets."""
+        stored = {folder.name for folder in self.root.glob("datasets/*") if folder.is_dir()}
+        stored = {own for own in stored if not (self.incoming / f"{IN_DOUBT}{own}").exists()}
+        if stored and stored.isdisjoint(self._known_ids()):
+            raise InputError(
+                f"The database has none of the datasets in {self.root}; "
+                "set LEASTWISE_DATABASE_URL as the server has it."
+            )
+
     def sweep_incoming(self) -> None:
         """Remove what a crash or an unanswered question left there."""
         cutoff = time.time() - HOLD_SECONDS - self.settings.max_read_seconds
@@ -74,6 +93,10 @@ class Workspace:
 
     def dataset_folder(self, dataset_id: str) -> Path:
         return self.root / "datasets" / dataset_id
+
+    def _known_ids(self) -> list[str]:
+        with self.database.session() as session:
+            return records.dataset_ids(session)
 
     def _settle(self, dataset_id: str) -> None:
         if dataset_id.isalnum() and not self.has_dataset(dataset_id):

@@ -51,6 +51,10 @@ def remove(session: Session, kind: type[Record], record_id: str) -> None:
         raise ConflictError("A named model has just been pointed at this run.") from None
 
 
+def dataset_ids(session: Session) -> list[str]:
+    return list(session.scalars(select(DatasetRecord.id)))
+
+
 def count_runs_using(session: Session, dataset_id: str) -> int:
     """As their dataset, or for their test rows."""
     uses = or_(RunRecord.dataset_id == dataset_id, RunRecord.spec.contains(f'"{dataset_id}"'))

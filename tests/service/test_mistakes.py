@@ -76,3 +76,18 @@ def test_a_failed_move_to_another_database_keeps_the_files(tmp_path, new_postgre
     with pytest.raises(DBAPIError):
         backups.restore(new, file)
     assert contents(folder) == before
+
+
+def test_a_directory_and_a_database_must_belong_together(tmp_path, new_postgres):
+    with_a_dataset(tmp_path, database_url=(url := new_postgres()))
+    elsewhere = prepared(tmp_path / "elsewhere", database_url=url)
+    for wrong in elsewhere, prepared(tmp_path / "data"):
+        with pytest.raises(InputError, match="has none of"):
+            import_table(wrong, tmp_path / "table.csv", None, ReadOptions())
+        with pytest.raises(InputError, match="has none of"):
+            backups.back_up(wrong, tmp_path / "backup.tar")
+    assert "--data-dir" in command(elsewhere.root, "worker", status=1, database_url=url)
+
+
+def test_a_worker_that_would_take_no_runs_says_so(tmp_path):
+    assert "LEASTWISE_WORKERS" in command(tmp_path, "worker", status=1, workers=0)
