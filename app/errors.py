@@ -13,6 +13,7 @@ LeastwiseError
 ├── UnauthorizedError   401
 ├── QueueFullError      429
 ├── NotReadyError       503
+│   └── DatabaseAwayError
 └── DiskFullError       507
 """
 
@@ -95,6 +96,11 @@ class UnauthorizedError(LeastwiseError):
 class NotReadyError(LeastwiseError):
     status = 503
     code = "not_ready"
+
+
+class DatabaseAwayError(NotReadyError):
+    def __init__(self) -> None:
+        super().__init__("The database cannot be reached or written to; try again.")
 
 
 class QueueFullError(LeastwiseError):

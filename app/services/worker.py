@@ -9,7 +9,10 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -19,7 +22,7 @@ from app.core.sample import Passes
 from app.core.search.ground import Ground
 from app.core.search.run import Searcher
 from app.core.spec import RunSpec
-from app.errors import LeastwiseError
+from app.errors import DatabaseAwayError, LeastwiseError
 from app.logs import CONCERNING
 from app.services import children
 from app.services.cluster import Cluster
@@ -31,9 +34,11 @@ from app.store.schema import RunRecord
 MOST_ATTEMPTS = 3
 POLL_SECONDS = 0.5  # finds runs that nobody announces: another server's, or a lapsed lease
 PROGRESS_SECONDS = 0.3
+DATABASE_TRIES = 120
 LARGE_RESULT = 1_000_000
 NICENESS = 10  # so that requests and quick runs get the processor first
 
+T = TypeVar("T")
 logger = logging.getLogger("app.worker")
 
 
@@ -73,7 +78,8 @@ class Worker:
         started, kind = time.monotonic(), "too many attempts"
         try:
             if record.attempts <= MOST_ATTEMPTS:
-                self._store(record.id, self._execute(record))
+                outcome = _patiently(lambda: self._execute(record))
+                _patiently(lambda: self._store(record.id, outcome))
                 return logger.info("Done in %.3f s", time.monotonic() - started)
         except LeastwiseError as fault:
             error, kind = fault.detail, fault.code
@@ -98,7 +104,7 @@ class Worker:
         def report(progress: float) -> None:
             nonlocal reported, reached
             if time.monotonic() - reported > PROGRESS_SECONDS and progress > reached:
-                with self.workspace.database.session() as session:
+                with suppress(DatabaseAwayError), self.workspace.database.session() as session:
                     queue.report(session, record.id, self.name, progress)
                 reported, reached = time.monotonic(), progress
 
@@ -127,6 +133,15 @@ class Worker:
             self.workspace.database.shrink()
         with self.workspace.database.session() as session:
             queue.finish(session, run_id, self.name, fields, candidates, models)
+
+
+def _patiently(action: Callable[[], T]) -> T:
+    """A restart of the database must not fail a run."""
+    for _ in range(DATABASE_TRIES - 1):
+        with suppress(DatabaseAwayError):
+            return action()
+        time.sleep(POLL_SECONDS)
+    return action()
 
 
 def _listen(wake: threading.Event) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import URL, Connection, create_engine, event, make_url
 from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
-from app.errors import ConflictError, DiskFullError, NotReadyError, is_disk_full
+from app.errors import ConflictError, DatabaseAwayError, DiskFullError, is_disk_full
 from app.resources import resource_dir
 
 MIGRATION_LOCK = 0x4C656173
@@ -90,8 +90,7 @@ class Database:
             yield
         except OperationalError as fault:
             if not is_disk_full(fault):
-                message = "The database cannot be reached or written to; try again."
-                raise NotReadyError(message) from fault
+                raise DatabaseAwayError from fault
             if self.is_sqlite:  # or else the write that failed would keep the disk full
                 with suppress(OperationalError), self.engine.connect() as connection:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -1,0 +1,39 @@
+"""A passing fault of the database or the system costs no run and no worker."""
+
+import itertools
+
+import pytest
+
+from app.core.spec import RunSpec
+from app.errors import DatabaseAwayError
+from app.services import worker
+from app.store import queue, records
+from app.store.schema import RunRecord
+from tests.service.test_mistakes import with_a_dataset
+
+
+def failing_once(function, fault):
+    calls = itertools.count()
+
+    def flaky(*arguments):
+        if next(calls) == 0:
+            raise fault
+        return function(*arguments)
+
+    return flaky
+
+
+@pytest.mark.parametrize("step", [(worker, "plan_run"), (queue, "report"), (queue, "finish")])
+def test_a_run_outlasts_a_restart_of_the_database(tmp_path, monkeypatch, step):
+    workspace, folder = with_a_dataset(tmp_path)
+    spec = RunSpec(dataset=folder.name, formula="y ~ x", cv=None, test=None).model_dump_json()
+    with workspace.database.session() as session:
+        fields = {"dataset_id": folder.name, "dataset_name": "", "spec": spec, "status": "queued"}
+        session.add(RunRecord(id="1", created_at=0, **fields))
+    with workspace.database.session() as session:
+        record = queue.claim(session, "w", quick_only=False)
+    monkeypatch.setattr(worker, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(*step, failing_once(getattr(*step), DatabaseAwayError))
+    worker.Worker(workspace, "w", takes_quick_only=False).carry_out(record)
+    with workspace.database.session() as session:
+        assert records.status_of(session, "1") == "done"
