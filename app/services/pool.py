@@ -83,7 +83,12 @@ class WorkerPool:
         if slot:  # workers that start together all start late
             await self._first_ready.wait()
         while True:
-            member = await self._start(takes_quick_only=slot == self._settings.workers)
+            try:
+                member = await self._start(takes_quick_only=slot == self._settings.workers)
+            except OSError:  # short of memory, processes or files, which may pass
+                logger.exception("Could not start a worker")
+                await asyncio.sleep(1)
+                continue
             stopping = True
             try:
                 await self._follow(member)

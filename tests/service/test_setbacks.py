@@ -1,15 +1,17 @@
 """A passing fault of the database or the system costs no run and no worker."""
 
+import asyncio
 import itertools
 
 import pytest
 
 from app.core.spec import RunSpec
 from app.errors import DatabaseAwayError
-from app.services import worker
+from app.services import children, worker
+from app.services.pool import WorkerPool
 from app.store import queue, records
 from app.store.schema import RunRecord
-from tests.service.test_mistakes import with_a_dataset
+from tests.service.test_mistakes import prepared, with_a_dataset
 
 
 def failing_once(function, fault):
@@ -37,3 +39,15 @@ def test_a_run_outlasts_a_restart_of_the_database(tmp_path, monkeypatch, step):
     worker.Worker(workspace, "w", takes_quick_only=False).carry_out(record)
     with workspace.database.session() as session:
         assert records.status_of(session, "1") == "done"
+
+
+def test_a_worker_that_could_not_be_started_is_tried_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(children, "start", failing_once(children.start, BlockingIOError))
+    pool = WorkerPool(prepared(tmp_path, workers=1))
+
+    async def become_ready():
+        async with pool.running(), asyncio.timeout(30):
+            while not pool.ready:
+                await asyncio.sleep(0.05)
+
+    asyncio.run(become_ready())
