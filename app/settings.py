@@ -22,6 +22,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.core.limits import Limits
 
+OWN_PATHS = {"api", "compare", "datasets", "examples", "healthz", "runs", "signin", "static"}
+
 
 class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(env_prefix="LEASTWISE_", env_ignore_empty=True)
@@ -54,6 +56,15 @@ class Settings(BaseSettings, Limits):
     def public(self) -> SplitResult:
         """Its parts are empty if there is no public URL."""
         return urlsplit((self.public_url or "").rstrip("/"))
+
+    @field_validator("public_url")
+    @classmethod
+    def _is_no_route(cls, url: str | None) -> str | None:
+        """Otherwise a request could not show whether the proxy has stripped the path."""
+        first = urlsplit(url or "").path.strip("/").partition("/")[0]
+        if first in OWN_PATHS:
+            raise ValueError(f"Leastwise uses /{first} itself; choose a path such as /leastwise")
+        return url
 
     @field_validator("predict_token")
     @classmethod

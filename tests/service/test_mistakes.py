@@ -1,7 +1,9 @@
 """A mistake in setting up is refused with its reason, and costs no data."""
 
 import gzip
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
@@ -14,6 +16,7 @@ from app.services.importing import import_table
 from app.services.workspace import Workspace
 from app.settings import Settings
 from app.tables.options import ReadOptions
+from app.web import pages
 from tests.server import command
 
 
@@ -91,3 +94,11 @@ def test_a_directory_and_a_database_must_belong_together(tmp_path, new_postgres)
 
 def test_a_worker_that_would_take_no_runs_says_so(tmp_path):
     assert "LEASTWISE_WORKERS" in command(tmp_path, "worker", status=1, workers=0)
+
+
+def test_the_public_path_cannot_be_one_of_the_routes():
+    sources = "".join(path.read_text("utf-8") for path in Path(pages.__path__[0]).glob("*.py"))
+    for first in "api", "static", "healthz", *re.findall(r'@router\.\w+\("/(\w+)', sources):
+        with pytest.raises(ValidationError, match="itself"):
+            Settings(public_url=f"https://example.org/{first}/")
+    assert Settings(public_url="https://example.org/team/runs").public.path == "/team/runs"
