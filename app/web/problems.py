@@ -22,6 +22,7 @@ from app.errors import (
     suggestion,
 )
 from app.web.rendering import render
+from app.web.request_log import ID_HEADER
 
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}}
 
@@ -52,6 +53,8 @@ def install(app: FastAPI) -> None:
             logger.error("The request failed", exc_info=fault)
         response = problem_response(request, ours)
         response.headers.update(getattr(fault, "headers", None) or {})
+        if request_id := request.scope.get("request_id"):  # a 500 passes through no middleware
+            response.headers[ID_HEADER] = request_id
         return response
 
     expected = LeastwiseError, RequestValidationError, HTTPException, ClientDisconnect, OSError

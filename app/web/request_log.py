@@ -4,9 +4,12 @@ import logging
 import secrets
 import time
 
+from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.logs import CONCERNING
+
+ID_HEADER = "X-Request-ID"
 
 logger = logging.getLogger(__name__)
 
@@ -20,12 +23,13 @@ class RequestLog:
             return await self.app(scope, receive, send)
         request_id, started, status = secrets.token_hex(6), time.perf_counter(), 500
         CONCERNING.set(f"request={request_id}")
+        scope["request_id"] = request_id
 
         async def send_named(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
+                MutableHeaders(scope=message)[ID_HEADER] = request_id
             await send(message)
 
         try:

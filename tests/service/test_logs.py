@@ -1,10 +1,15 @@
+import asyncio
 import logging
 import os
 import re
 import subprocess
 import sys
 
+import httpx
+
 from app.logs import Formatter
+from app.main import create_app
+from app.settings import Settings
 from tests.server import serve
 
 
@@ -25,6 +30,16 @@ def test_logs_name_requests_and_runs_and_hold_no_secret(tmp_path):
     assert f"run={run} Done" in server.log
     assert "GET /api/runs/{run_id} 404" in server.log
     assert not re.findall("TOKEN|CELL|7654321", server.log)
+
+
+def test_an_internal_error_names_its_request(tmp_path):
+    app = create_app(Settings(data_dir=tmp_path))
+    app.add_api_route("/api/broken", lambda: 1 / 0)
+    transport = httpx.ASGITransport(app, raise_app_exceptions=False)
+    client = httpx.AsyncClient(transport=transport, base_url="http://localhost")
+    for path, status in ("/api/broken", 500), ("/api/absent", 404):
+        response = asyncio.run(client.get(path))
+        assert (response.status_code, len(response.headers["x-request-id"])) == (status, 12)
 
 
 def test_a_traceback_leaves_out_what_the_error_quotes():
