@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -121,7 +121,7 @@ class Worker:
             "summary": outcome.summary.model_dump_json(),
             "shown_rows": outcome.shown_rows.model_dump_json(),
         }
-        candidates = []
+        candidates: list[dict[str, Any]] = []
         for index, candidate in enumerate(outcome.candidates):
             model, position = outcome.places.get(index, (None, None))
             body = candidate.model_dump_json()
