@@ -30,7 +30,7 @@ class Settings(BaseSettings, Limits):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
-    public_url: str | None = Field(None, pattern=r"^https?://[\w.\[\]:-]+(/[\w.~-]+)*/?$")
+    public_url: str | None = None
     data_dir: Path = user_data_path("leastwise", appauthor=False)
     database_url: SecretStr | None = None
     dask_scheduler: str | None = None
@@ -59,10 +59,11 @@ class Settings(BaseSettings, Limits):
 
     @field_validator("public_url")
     @classmethod
-    def _is_no_route(cls, url: str | None) -> str | None:
-        """Otherwise a request could not show whether the proxy has stripped the path."""
+    def _is_an_address(cls, url: str | None) -> str | None:
+        if url and not re.fullmatch(r"https?://[\w.\[\]:-]+(/[\w.~-]+)*/?", url):
+            raise ValueError("give an address such as https://example.org/leastwise")
         first = urlsplit(url or "").path.strip("/").partition("/")[0]
-        if first in OWN_PATHS:
+        if first in OWN_PATHS:  # a request could not show whether the proxy has stripped it
             raise ValueError(f"Leastwise uses /{first} itself; choose a path such as /leastwise")
         return url
 

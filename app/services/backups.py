@@ -25,6 +25,8 @@ def back_up(workspace: Workspace, path: Path) -> Copied:
     """The file appears only once it is whole. Its database is SQLite, whatever the server's is."""
     if path.exists():
         raise InputError(f"{path} exists already; name a new file.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent} to write the backup in.")
     if not (workspace.root / "datasets").is_dir():
         raise InputError(f"{workspace.root} is not a data directory; set --data-dir.")
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:

@@ -1,5 +1,6 @@
 """Store a table that is already on this machine. Only the command line can do this."""
 
+import os
 from pathlib import Path
 
 from app.services.datasets import Dataset
@@ -17,4 +18,5 @@ def import_table(
     workspace.check_has_records()
     with new_upload(workspace) as upload:
         table = store_table(path, options, workspace.settings.max_columns, upload.original.parent)
-        return upload.register(table, name or path.name, options)
+        name = os.fsencode(name or path.name).decode(errors="replace")  # it need not be UTF-8
+        return upload.register(table, name, options)

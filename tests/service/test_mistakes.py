@@ -102,3 +102,13 @@ def test_the_public_path_cannot_be_one_of_the_routes():
         with pytest.raises(ValidationError, match="itself"):
             Settings(public_url=f"https://example.org/{first}/")
     assert Settings(public_url="https://example.org/team/runs").public.path == "/team/runs"
+
+
+def test_slips_on_the_command_line_are_put_in_words(tmp_path):
+    workspace, _ = with_a_dataset(tmp_path)
+    dataset = import_table(workspace, tmp_path / "table.csv", "caf\udce9", ReadOptions())
+    assert dataset.name == "caf\ufffd"
+    with pytest.raises(InputError, match="no folder"):
+        backups.back_up(workspace, tmp_path / "absent" / "backup.tar")
+    with pytest.raises(ValidationError, match="an address such as"):
+        Settings(public_url="example.org")
