@@ -2,7 +2,7 @@
 
 import tarfile
 import tempfile
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,8 +52,12 @@ def back_up(workspace: Workspace, path: Path) -> Copied:
 
 def _add_files(workspace: Workspace, dataset_id: str, archive: tarfile.TarFile) -> bool:
     """False if the dataset was deleted meanwhile. Its files go only after its record."""
+    folder = workspace.dataset_folder(dataset_id)
     try:
-        archive.add(workspace.dataset_folder(dataset_id), f"datasets/{dataset_id}")
+        for path in list(folder.iterdir()):
+            # A deletion takes the original first, and the dataset is whole without it.
+            with suppress(FileNotFoundError) if path.name == "original" else nullcontext():
+                archive.add(path, f"datasets/{dataset_id}/{path.name}")
     except FileNotFoundError:
         if workspace.has_dataset(dataset_id):
             raise

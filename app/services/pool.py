@@ -152,8 +152,8 @@ class WorkerPool:
                     queue.demote(session, run_id, member.name)
                     return False
                 return queue.renew(session, run_id, member.name)
-        except Exception:
-            logger.exception("Could not renew the lease of run=%s", run_id)
+        except Exception as fault:  # four times a second, so without a traceback
+            logger.warning("Could not renew the lease of run=%s: %s", run_id, type(fault).__name__)
             return breach is None
 
     def _breach(self, member: Member, seconds: float) -> str | None:

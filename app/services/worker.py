@@ -74,7 +74,7 @@ class Worker:
     def carry_out(self, record: RunRecord) -> None:
         CONCERNING.set(f"run={record.id}")
         logger.info("Started, attempt %d", record.attempts)
-        error = f"The run stopped its worker {MOST_ATTEMPTS} times, most likely for lack of memory."
+        error = f"The run stopped its worker {MOST_ATTEMPTS} times; it may need more memory."
         started, kind = time.monotonic(), "too many attempts"
         try:
             if record.attempts <= MOST_ATTEMPTS:

@@ -138,6 +138,15 @@ def test_a_stray_test_row_cannot_send_a_curve_far_off():
     assert run.chosen.test.rmse < run.candidates[1].test.rmse / 5
 
 
+def test_a_lone_winding_curve_is_not_followed_far_past_its_rows():
+    x = np.arange(300.0)
+    y = 9 * np.sin(x**1.5 / 180) + np.random.default_rng(0).normal(size=300)
+    run = Searched({"x": x, "y": y}, "y")
+    splines = [i for i, own in enumerate(run.candidates) if "spline" in own.formula]
+    near, far = run.predicted([{"x": 400}, {"x": 4_000}], splines[-1])
+    assert near == far
+
+
 def test_useless_and_leaking_columns_are_left_out():
     table, noise = inputs(300)
     table = table.assign(

@@ -12,17 +12,19 @@ from app.core.search.inputs import SearchInput
 from app.core.table import Table, level_label
 from app.errors import listing
 
+WINDING = 6  # the df of a spline whose last slope is only that of its last turn
+
 
 def held_inputs(terms: Terms, target: Target, inputs: Mapping[str, SearchInput]) -> set[str]:
     """Those along which the model could run away faster than a line, if a new row lay far out.
 
-    A lone trend is left free, since following it a little further is what it is for. A product
-    of lines is a line along each, and holding it would flatten their trends too.
+    A lone trend is left free, since following it a little further is what it is for, unless it
+    winds. A product of lines is a line along each, and holding it would flatten their trends too.
     """
     atoms = [atom for term in terms for atom in term if inputs[atom.column].may_bend]
     atoms = [atom for atom in atoms if atom.kind not in {"category", "step"}]
     if len({atom.column for atom in atoms}) < 2:
-        return set()
+        return {atom.column for atom in atoms if atom.kind == "spline" and atom.value >= WINDING}
 
     is_plain = not target.steps
     return {a.column for a in atoms if not (a.is_line and (is_plain or a.form == "log"))}
