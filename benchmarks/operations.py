@@ -85,7 +85,7 @@ def _crowd(data: Path) -> Iterator[Measurement]:
         turns, after = crowd(CROWD_SECONDS)
         assert "ERROR" not in server.log and "locked" not in server.log
     work = (
-        f"{CLIENTS} clients for a minute, with no error in {turns:,} uploads, fits and predictions"
+        f"{CLIENTS} clients for a minute, no error in {turns:,} rounds of upload, fit and predict"
     )
     yield Measurement(f"{work}: memory after, over that before", after / warm, 1.1, "×")
 
