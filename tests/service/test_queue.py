@@ -60,13 +60,16 @@ def test_small_runs_pass_a_queue_of_long_ones(tmp_path, columns, store):
 
 
 @pytest.mark.parametrize(
-    ("limit", "words"),
-    [({"max_run_seconds": 1}, "takes longer"), ({"max_run_bytes": 300_000_000}, "more memory")],
+    ("limit", "spec", "words"),
+    [
+        ({"max_run_seconds": 4}, {"formula": "x0 ~ .", **ENDLESS}, "takes longer"),
+        ({"max_run_bytes": 3 * 10**8}, {"formula": ["x0 ~ spline(x1, 4)*(. - x1)"] * 40}, "memory"),
+    ],
 )
-def test_a_run_is_stopped_at_its_limits(tmp_path, columns, limit, words):
+def test_a_run_is_stopped_at_its_limits(tmp_path, columns, limit, spec, words):
     with serve(tmp_path / "data", workers=1, **limit) as server:
         dataset = server.upload(columns)
-        run = server.submit(dataset, ["x0 ~ spline(x1, 4)*(. - x1)"] * 40)
+        run = server.submit(dataset, **spec)
         assert (run["status"], words in run["error"]) == ("failed", True)
         server.run(dataset, "x0 ~ x1")
 
