@@ -1,42 +1,47 @@
-// Draws the charts in #view, and saves them as images. A report holds this file, so it imports none.
+// Draws the charts in #view, and saves them as images.
+import { fillFigure, newFigure, shapeOf } from "./plot.js";
 
-const drawn = new Map();
+let drawn = [];
 
-function announceClicks(view) {
-  for (const model of view.model.document.all_models) {
-    if (model.type !== "ColumnDataSource" || !model.get_column("candidate")) continue;
-    model.selected.properties.indices.change.connect(() => {
-      const [clicked] = model.selected.indices;
-      const detail = model.get_column("candidate")[clicked];
-      if (clicked !== undefined) document.dispatchEvent(new CustomEvent("candidate-clicked", { detail }));
-    });
-  }
-}
-
+/** A chart of the same shape as one that has left the page takes that one over, which is quicker. */
 export async function drawCharts() {
-  const charts = [...document.querySelectorAll("#view .chart")].map(async (box) => {
-    const views = await Bokeh.embed.embed_item(JSON.parse(box.firstElementChild.text), box);
-    const [view] = views.roots;
-    drawn.set(box, view);
-    announceClicks(view);
-    await view.ready;
+  const spare = drawn;
+  drawn = [...document.querySelectorAll("#view .chart")].map((box) => {
+    const plot = JSON.parse(box.firstElementChild.text);
+    const shape = shapeOf(plot);
+    const at = spare.findIndex((own) => own.shape === shape);
+    const chart = at < 0 ? { shape, figure: newFigure(plot), holder: document.createElement("div") } : spare.splice(at, 1)[0];
+    box.append(chart.holder);
+    fillFigure(chart.figure, plot);
+    chart.shown ??= Bokeh.Plotting.show(chart.figure, chart.holder);
+    return chart;
+  });
+  spare.forEach(discard);
+  const painted = drawn.map(async ({ shown, holder }) => {
+    const box = holder.parentElement;
+    await (await shown).ready;
     box.dataset.drawn = "";
   });
-  await Promise.all(charts);
+  await Promise.all(painted);
   document.dispatchEvent(new Event("charts-drawn"));
 }
 
-export function discardCharts() {
-  for (const view of drawn.values()) {
-    const { document: owner } = view.model;
-    Bokeh.documents.splice(Bokeh.documents.indexOf(owner), 1);
-    owner.clear();
+async function discard({ figure, shown }) {
+  await shown;
+  const { document: owner } = figure;
+  Bokeh.documents.splice(Bokeh.documents.indexOf(owner), 1);
+  owner.clear();
+}
+
+/** Gives new columns to every layer of this name. */
+export function changeLayers(name, columns) {
+  for (const { name: own, data_source: source } of drawn.flatMap(({ figure }) => figure.renderers)) {
+    if (own === name) source.data = { ...source.data, ...columns(source.data) };
   }
-  drawn.clear();
 }
 
 /** The title and the legend are HTML, so they are drawn onto the picture where they stand. */
-function pictureOf(figure) {
+async function pictureOf(figure) {
   const [margin, scale] = [16, devicePixelRatio];
   const frame = figure.getBoundingClientRect();
   const chart = figure.querySelector(".chart");
@@ -51,7 +56,8 @@ function pictureOf(figure) {
   pen.fillStyle = getComputedStyle(figure.closest(".card")).backgroundColor;
   pen.fillRect(0, 0, canvas.width, canvas.height);
   pen.scale(scale, scale);
-  pen.drawImage(drawn.get(chart).export("png").canvas, ...place(chart));
+  const view = await drawn.find(({ holder }) => chart.contains(holder)).shown;
+  pen.drawImage(view.export("png").canvas, ...place(chart));
   for (const part of figure.querySelectorAll("h3, .legend li")) {
     const { color, fontWeight, fontSize, fontFamily } = getComputedStyle(part);
     const [x, y, , tall] = place(part);
@@ -72,10 +78,11 @@ export function save(blob, name) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", async ({ target }) => {
   if (!target.matches("[data-save-image]")) return;
   const figure = target.closest("figure");
-  pictureOf(figure).toBlob((blob) => save(blob, `${figure.querySelector("h3").textContent}.png`));
+  const picture = await pictureOf(figure);
+  picture.toBlob((blob) => save(blob, `${figure.querySelector("h3").textContent}.png`));
 });
 
 Bokeh.set_log_level("warn");

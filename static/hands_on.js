@@ -1,27 +1,19 @@
 // Moves the curve, its residuals and the SSE as parameters are changed by hand or by step.
 import { call, showProblem, startRun } from "./api.js";
+import { changeLayers } from "./charts.js";
+import { withGaps } from "./plot.js";
 
 const COMPARED = ["exact", "coordinate", "gradient", "sgd", "adagrad", "adam"];
 const byId = (id) => document.getElementById(id);
 const sliders = () => [...document.querySelectorAll("#by-hand [data-parameter]")];
-const gaps = (values) => values.map((value) => value ?? NaN);
-
-function sources(name) {
-  const models = Bokeh.documents.flatMap((owner) => [...owner.all_models]);
-  return models.filter((model) => model.type === "ColumnDataSource" && model.name === name);
-}
-
-function setColumns(source, columns) {
-  source.data = { ...Object.fromEntries(source.columns().map((c) => [c, source.get_column(c)])), ...columns };
-}
 
 function show(parameters, { sse, curves, fitted }) {
-  curves.forEach((y, i) => sources(`curve-${i}`).forEach((own) => setColumns(own, { y: gaps(y) })));
-  for (const own of sources("residuals")) setColumns(own, { fitted: gaps(fitted) });
-  for (const own of sources("here")) {
-    const [x, y] = own.tags.map((name) => [name === null ? (sse ?? NaN) : parameters[name]]);
-    setColumns(own, { x, y });
-  }
+  curves.forEach((y, i) => changeLayers(`curve-${i}`, () => ({ y: withGaps(y) })));
+  changeLayers("residuals", () => ({ y1: withGaps(fitted) }));
+  changeLayers("here", ({ axes: [axes] }) => {
+    const [x, y] = axes.map((name) => withGaps([name === null ? sse : parameters[name]]));
+    return { x, y };
+  });
   const within = sse !== null && sse <= byId("tolerance").valueAsNumber;
   byId("sse").textContent = sse === null ? "undefined" : +sse.toPrecision(5);
   byId("within").textContent = within ? "within tolerance" : "above tolerance";
@@ -54,7 +46,7 @@ export async function tryParameters() {
 function goToStep(position) {
   const { step, parameters } = JSON.parse(byId("trace").text)[position];
   byId("step-number").value = step;
-  for (const own of sources("step")) setColumns(own, { x: [step] });
+  changeLayers("step", () => ({ x: [step] }));
   for (const row of sliders()) {
     for (const input of row.querySelectorAll("input")) input.value = +parameters[row.dataset.parameter].toPrecision(9);
   }

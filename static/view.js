@@ -1,6 +1,6 @@
 // Redraws the part of the page in #view when its query changes.
 // The server renders every state, so the address always opens what is on screen.
-import { discardCharts, drawCharts } from "./charts.js";
+import { drawCharts } from "./charts.js";
 
 let latest = 0;
 
@@ -18,7 +18,6 @@ export async function changeView(changes) {
   const stale = document.getElementById("view");
   const focused = document.activeElement.id;
   const scrolled = [...stale.querySelectorAll(".scroll[id]")].map((box) => [box.id, box.scrollTop]);
-  discardCharts();
   stale.replaceWith(fresh);
   for (const [id, top] of scrolled) document.getElementById(id)?.scrollTo({ top });
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });

@@ -1,4 +1,4 @@
-"""Static files: our own, and Bokeh's script from its installed package."""
+"""Static files: our own, and Bokeh's scripts from its installed package."""
 
 import re
 from importlib.util import find_spec
@@ -18,17 +18,19 @@ def mount(app: FastAPI) -> None:
 
 def inline_assets() -> dict[str, Markup]:
     """What a page needs in order to open with no server."""
-    static = resource_dir("static")
-    paths = {
-        "style": static / "style.css",
-        "charts": static / "charts.js",
-        "bokeh": _bokeh_scripts() / "bokeh.min.js",
-    }
-    # In a script, these would end the element or change how it is parsed.
+    static, bokeh = resource_dir("static"), _bokeh_scripts()
+    modules = _joined(static / "plot.js", static / "charts.js")
     return {
-        name: Markup(re.sub("<(?=/script|!--)", r"\\x3C", path.read_text(encoding="utf-8")))
-        for name, path in paths.items()
+        "style": Markup(_joined(static / "style.css")),
+        "charts": Markup(re.sub("(?m)^import .*", "", modules)),  # the two become one
+        "bokeh": Markup(_joined(bokeh / "bokeh.min.js", bokeh / "bokeh-api.min.js")),
     }
+
+
+def _joined(*paths: Path) -> str:
+    text = "\n".join(path.read_text(encoding="utf-8") for path in paths)
+    # In a script, these would end the element or change how it is parsed.
+    return re.sub("<(?=/script|!--)", r"\\x3C", text)
 
 
 def _bokeh_scripts() -> Path:

@@ -63,7 +63,7 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.policies["json.dumps_kwargs"] = {}  # Bokeh needs its keys in their own order
+templates.policies["json.dumps_kwargs"] = {}  # a spec's keys keep their order
 templates.globals["root"] = ROOT.get
 templates.filters |= {
     "counted": counted,

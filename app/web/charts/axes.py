@@ -1,14 +1,19 @@
-"""Axes that stay readable: one for losses, and one for the values of a swept setting."""
+"""Axes that stay readable: for losses, for a swept setting, and for a column of the table."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
-from app.web.charts.theme import log_ticks, set_ticks, tick_label
+import numpy as np
+
+from app.core.arrays import Floats
+from app.core.table import ColumnType
+from app.web.charts.plot import Axis, Scale
+from app.web.charts.theme import log_ticks, shorten, tick_label
 
 LOG_BEYOND = 6  # when the largest loss is this many times the smallest
+MILLISECONDS_A_DAY = 86_400_000
 
 
 @dataclass
@@ -28,19 +33,15 @@ class LossAxis:
         margin = max(0.12 * (high - low), 0.02 * high) or 1.0
         return cls(max(low - margin, 0), high + margin, is_log=False)
 
-    @property
-    def kind(self) -> str:
-        return "log" if self.is_log else "linear"
-
     def place(self, value: float) -> float:
         inset = (self.high / self.low) ** 0.02 if self.is_log else 1
         return min(max(value, self.low * inset), self.high / inset)
 
-    def label(self, axis: Any, grid: Any) -> None:
-        if self.is_log:
-            ticks = log_ticks(self.low, self.high)
-            set_ticks(axis, ticks, [tick_label(tick) for tick in ticks])
-            grid.ticker = ticks
+    def axis(self, label: str) -> Axis:
+        if not self.is_log:
+            return Axis(label, bounds=(self.low, self.high))
+        ticks = [(tick, tick_label(tick)) for tick in log_ticks(self.low, self.high)]
+        return Axis(f"{label} (log scale)", "log", (self.low, self.high), ticks)
 
 
 @dataclass
@@ -74,10 +75,30 @@ class SettingAxis:
             ticks,
         )
 
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return self.edges[0], self.edges[-1]
+    def axis(self) -> Axis:
+        bounds = self.edges[0], self.edges[-1]
+        return Axis(self.title, bounds=bounds, ticks=list(self.ticks.items()), has_grid=False)
 
-    def label(self, axis: Any, grid: Any) -> None:
-        set_ticks(axis, list(self.ticks), list(self.ticks.values()))
-        grid.visible = False
+
+@dataclass
+class ColumnAxis:
+    """A category's values are places among its `levels`, and a date's are days."""
+
+    name: str
+    type: ColumnType
+    levels: Sequence[str] = ()
+
+    def axis(self) -> Axis:
+        places = range(0, len(self.levels), math.ceil(len(self.levels) / 10) or 1)
+        ticks = [(float(place), shorten(self.levels[place], 14)) for place in places]
+        scale: Scale = "datetime" if self.type == "date" else "linear"
+        return Axis(self.name, scale, ticks=ticks or None)
+
+    def place(self, values: Floats) -> Floats:
+        return values * (MILLISECONDS_A_DAY if self.type == "date" else 1)
+
+    def spread(self, values: Floats) -> Floats:
+        """As `place`, with the points of a level moved apart."""
+        if not self.levels:
+            return self.place(values)
+        return values + np.random.default_rng(0).uniform(-0.18, 0.18, len(values))

@@ -2,13 +2,11 @@
 
 import math
 
-from bokeh.models import HoverTool
-
 from app.core.checks.learning_curve import LearningCurve
 from app.core.results import PartName
-from app.web.charts import theme
 from app.web.charts.axes import LossAxis
-from app.web.charts.theme import PART_COLOURS, PART_MARKERS, Chart, Key
+from app.web.charts.plot import Axis, Chart, Key, Plot
+from app.web.charts.theme import PART_COLOURS, PART_MARKERS
 from app.web.measures import PART_NAMES
 from app.web.rendering import figure
 
@@ -23,25 +21,21 @@ def learning_chart(curve: LearningCurve) -> Chart:
     }
     values = [value for own in series.values() for value in own if value is not None]
     losses = LossAxis.fitting(values, series["cv"][-1] or max(values, default=1.0), REACH)
-    plot = theme.new_plot(
-        "Training rows (log scale)",
-        "RMSE (log scale)" if losses.is_log else "RMSE",
-        270,
-        x_axis_type="log",
-        x_range=(rows[0] / 1.15, rows[-1] * 1.15),
-        y_axis_type=losses.kind,
-        y_range=(losses.low, losses.high),
-    )
-    losses.label(plot.yaxis, plot.ygrid)
-    theme.set_ticks(plot.xaxis, rows, [f"{count:,}" for count in rows])
-    plot.xgrid.visible = False
+    bounds, ticks = (rows[0] / 1.15, rows[-1] * 1.15), [(float(n), f"{n:,}") for n in rows]
+    across = Axis("Training rows (log scale)", "log", bounds, ticks, has_grid=False)
+    plot = Plot(across, losses.axis("RMSE"), 270)
     for part, own in series.items():
         places = [math.nan if value is None else losses.place(value) for value in own]
-        source = {"rows": rows, "place": places, "loss": [*map(figure, own)]}
-        style = {"source": source, "color": PART_COLOURS[part]}
-        plot.line("rows", "place", line_width=2, **style)
-        marks = plot.scatter("rows", "place", marker=PART_MARKERS[part], size=8, **style)
-        tooltips = [("Rows", "@rows{0,0}"), (PART_NAMES[part], "@loss")]
-        plot.add_tools(HoverTool(renderers=[marks], tooltips=tooltips))
+        plot.add("line", x=rows, y=places, color=PART_COLOURS[part], line_width=2)
+        plot.add(
+            "scatter",
+            x=rows,
+            y=places,
+            facts={"loss": [*map(figure, own)]},
+            tooltips={"Rows": "@x{0,0}", PART_NAMES[part]: "@loss"},
+            color=PART_COLOURS[part],
+            marker=PART_MARKERS[part],
+            size=8,
+        )
     legend = [Key(PART_NAMES[part], PART_COLOURS[part], PART_MARKERS[part]) for part in series]
-    return theme.finish(plot, "Learning curve", legend, " ".join(n.message for n in curve.notes))
+    return Chart("Learning curve", plot, legend, " ".join(n.message for n in curve.notes))

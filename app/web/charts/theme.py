@@ -1,13 +1,6 @@
-"""What all charts share. Backgrounds are clear and ink is grey, to suit light and dark pages."""
+"""The colours that all charts share, and the labels of their ticks."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
-
-from bokeh.embed import json_item
-from bokeh.models import BasicTickFormatter, FixedTicker, PlainText
-from bokeh.plotting import figure
 
 from app.core.verdict import number
 
@@ -26,60 +19,6 @@ LEVEL_COLOURS = [
     "#1b6f8a",
 ]
 DIAGNOSIS_COLOURS = {"underfitting": "#56b4e9", "overfitting": "#d55e00"}
-
-
-@dataclass
-class Key:
-    """One entry of a legend. Legends are HTML, so they wrap, and users' text stays text."""
-
-    label: str
-    colour: str
-    shape: str = "circle"
-
-
-@dataclass
-class Chart:
-    title: str
-    item: dict[str, Any]
-    height: int
-    legend: list[Key] = field(default_factory=list)
-    caption: str = ""
-
-
-def new_plot(x_label: str, y_label: str, height: int = 340, **options: Any) -> Any:
-    options = {"tools": "", "toolbar_location": None, **options}
-    plot: Any = figure(height=height, sizing_mode="stretch_width", min_border_right=16, **options)
-    plot.update(background_fill_color=None, border_fill_color=None, outline_line_color=None)
-    plot.grid.grid_line_color, plot.grid.grid_line_alpha = INK, 0.16
-    for axis in plot.axis:
-        axis.update(
-            axis_line_color=INK,
-            axis_line_alpha=0.5,
-            major_tick_line_color=None,
-            minor_tick_line_color=None,
-            major_label_text_color=INK,
-            major_label_text_font="system-ui",
-            major_label_text_font_size="12px",
-            axis_label_text_color=INK,
-            axis_label_text_font="system-ui",
-            axis_label_text_font_size="13px",
-            axis_label_text_font_style="normal",
-        )
-        if isinstance(axis.formatter, BasicTickFormatter):
-            axis.formatter.update(power_limit_low=-6, power_limit_high=9, precision="auto")
-    # PlainText, or Bokeh would read `$$…$$` in a header as TeX.
-    plot.xaxis.axis_label = PlainText(text=shorten(x_label, 60))
-    plot.yaxis.axis_label = PlainText(text=shorten(y_label, 40))
-    return plot
-
-
-def finish(plot: Any, title: str, legend: list[Key], caption: str = "") -> Chart:
-    return Chart(title, dict(json_item(plot)), plot.height, legend, caption)
-
-
-def set_ticks(axis: Any, places: Sequence[float], labels: Sequence[str]) -> None:
-    axis.ticker = FixedTicker(ticks=list(places))
-    axis.major_label_overrides = {p: PlainText(text=t) for p, t in zip(places, labels, strict=True)}
 
 
 def log_ticks(low: float, high: float, most: int = 7) -> list[float]:

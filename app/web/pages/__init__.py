@@ -1,4 +1,4 @@
-"""The pages. Those with charts import them on first use, so that the server starts quickly."""
+"""The pages."""
 
 from fastapi import APIRouter
 

@@ -11,6 +11,8 @@ from app.errors import LeastwiseError
 from app.services.checking import diagnose, learning_curve
 from app.services.helpers import Helpers
 from app.services.models import OpenCandidate
+from app.web.charts.diagnostics import DiagnosticCharts
+from app.web.charts.learning import learning_chart
 from app.web.pages.view import View
 
 QUICK_CELLS = 200_000  # a larger fit's learning curve waits until it is asked for
@@ -42,9 +44,6 @@ async def check_tab(
 
 
 def _charts(found: Diagnostics, curve: LearningCurve | None, model: AnyModel) -> dict[str, Any]:
-    from app.web.charts.diagnostics import DiagnosticCharts
-    from app.web.charts.learning import learning_chart
-
     charts = DiagnosticCharts(
         found, model.transform.response.replace("`", ""), len(model.inputs) > 1
     )

@@ -8,6 +8,7 @@ from app.core.families import unfit_as_input
 from app.services import datasets
 from app.services.plots import MOST_COLOURS, dataset_scatter
 from app.services.runs import list_runs
+from app.web.charts.scatter import scatter_chart
 from app.web.dependencies import CurrentWorkspace
 from app.web.rendering import render
 
@@ -23,8 +24,6 @@ def dataset_page(
     y: str | None = None,
     colour: str | None = None,
 ) -> HTMLResponse:
-    from app.web.charts.scatter import scatter_chart
-
     dataset = datasets.get_dataset(workspace, dataset_id)
     usable = [c for c in dataset.columns if not unfit_as_input(c, dataset.n_rows)]
     numbers = [c.name for c in dataset.columns if c.type == "number" and c.minimum is not None]

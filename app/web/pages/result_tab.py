@@ -9,6 +9,10 @@ from app.services.models import CandidateDetail, OpenCandidate
 from app.services.plots import fit_scatter, open_rows
 from app.services.runs import Run
 from app.services.workspace import Workspace
+from app.web.charts.loss import LossCharts
+from app.web.charts.paths import path_chart
+from app.web.charts.scatter import scatter_chart
+from app.web.charts.solvers import SolverCharts
 from app.web.measures import MEASURES, PART_NAMES
 from app.web.pages.view import View
 from app.web.slices import Slices
@@ -25,10 +29,6 @@ STOPS = {
 def result_tab(
     workspace: Workspace, run: Run, opened: OpenCandidate, detail: CandidateDetail, view: View
 ) -> dict[str, Any]:
-    from app.web.charts.loss import LossCharts
-    from app.web.charts.paths import path_chart
-    from app.web.charts.scatter import scatter_chart
-
     model, paths, hands = opened.model, None, None
     rows = model and open_rows(workspace, run, model)
     scatter = fit_scatter(rows, model, opened.position, view.x) if model and rows else None
@@ -59,12 +59,9 @@ def result_tab(
 def _hands_on(
     bench: Bench, detail: CandidateDetail, x: Any, pair: list[str | None]
 ) -> dict[str, Any]:
-    from app.web.charts.scatter import scatter_chart
-    from app.web.charts.search import SearchCharts
-
     assert detail.solver
     model, solver = bench.model, RunSpec.model_validate(detail.spec).solver
-    search, scatter = SearchCharts(bench, solver, detail.solver), bench.scatter(bench.fitted, x)
+    search, scatter = SolverCharts(bench, solver, detail.solver), bench.scatter(bench.fitted, x)
     chosen = [
         own if own in model.names else usual
         for own, usual in zip(pair, search.default_pair(), strict=False)

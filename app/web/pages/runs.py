@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse
 
 from app.services.comparison import compare
 from app.services.runs import Run, list_runs
+from app.web.charts.loss import LossCharts
 from app.web.dependencies import CurrentWorkspace, Search
 from app.web.measures import MEASURES, PART_NAMES
 from app.web.rendering import headline, render
@@ -34,8 +35,6 @@ def runs_page(
 def compare_page(
     workspace: CurrentWorkspace, run: Annotated[list[str], Query(default_factory=list)]
 ) -> HTMLResponse:
-    from app.web.charts.loss import LossCharts
-
     found = compare(workspace, run)
     # The loss chart draws a run, so give it one that has each entrant as a formula.
     candidates = [

@@ -2,24 +2,26 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from bokeh.models import ColumnDataSource
-from bokeh.palettes import Blues9
+from contourpy import contour_generator
 
 from app.core.arrays import Floats
 from app.core.results import PartName, SolverReport
 from app.core.spec import GridSolver, Solver
 from app.errors import listing
 from app.services.hands_on import Bench
-from app.web.charts import theme
 from app.web.charts.axes import LossAxis
-from app.web.charts.theme import INK, PART_COLOURS, Chart, Key
+from app.web.charts.plot import Axis, Chart, Key, Plot
+from app.web.charts.theme import INK, PART_COLOURS
 from app.web.measures import PART_NAMES
 
 RESOLUTION = 70
+BANDS = 9
+SURFACE_COLOUR = "#2171b5"
 PATH_COLOUR, OPTIMUM_COLOUR, HERE_COLOUR = "#d55e00", "#009e73", "#e7298a"
 KEYS = [
     Key("Solver's path", PATH_COLOUR, "line"),
@@ -29,7 +31,7 @@ KEYS = [
 
 
 @dataclass
-class SearchCharts:
+class SolverCharts:
     bench: Bench
     solver: Solver
     report: SolverReport
@@ -75,6 +77,10 @@ class SearchCharts:
         charts += [self._surface(*pair)] if len(set(pair)) == 2 else []
         return charts + ([self._by_step()] if len(self.path) > 1 else [])
 
+    def _axis(self, slot: int) -> Axis:
+        low, high = self.windows[slot].tolist()
+        return Axis(self.bench.model.names[slot], bounds=(low, high))
+
     def _across(self, slot: int, count: int) -> Floats:
         low, high = self.windows[slot].tolist()
         return np.linspace(float(low), float(high), count)
@@ -86,25 +92,14 @@ class SearchCharts:
         thetas[:, i], thetas[:, j] = (own.ravel() for own in np.meshgrid(x, y))
         with np.errstate(all="ignore"):
             heights = np.log10(self.bench.sse(thetas)).reshape(RESOLUTION, -1)
-        plot = theme.new_plot(
-            across, up, x_range=tuple(self.windows[i]), y_range=tuple(self.windows[j])
-        )
+        plot = Plot(self._axis(i), self._axis(j))
         caption, seen = "", heights[np.isfinite(heights)]
         if len(seen) and np.ptp(seen) > 1e-9:
-            levels = np.linspace(seen.min(), min(seen.max(), seen.min() + 6), len(Blues9) + 1)
+            levels = np.linspace(seen.min(), min(seen.max(), seen.min() + 6), BANDS + 1)
             heights = np.where(np.isnan(heights), np.nan, heights.clip(levels[0], levels[-1]))
-            plot.contour(
-                x,
-                y,
-                heights,
-                levels,
-                fill_color=Blues9,
-                fill_alpha=0.55,
-                line_color=INK,
-                line_alpha=0.4,
-            )
+            _add_bands(plot, x, y, heights, levels)
             ratio = 10 ** (levels[1] - levels[0])
-            caption = f"Darker is lower: each line is {ratio:.3g} times the SSE of the next. "
+            caption = f"Bluer is lower: each line is {ratio:.3g} times the SSE of the next. "
         self._mark(
             plot,
             self.path[:, [i, j]],
@@ -114,7 +109,7 @@ class SearchCharts:
         )
         if others := [name for name in self.bench.model.names if name not in (across, up)]:
             caption += f"Held at the optimum: {listing(others, 4)}."
-        return theme.finish(plot, "Loss surface", KEYS[not len(self.path) :], caption)
+        return Chart("Loss surface", plot, KEYS[not len(self.path) :], caption)
 
     def _scan(self, name: str) -> Chart:
         i, held = self.bench.model.names.index(name), self.bench.fitted
@@ -122,35 +117,23 @@ class SearchCharts:
         thetas = np.tile(held, (len(x), 1))
         thetas[:, i] = x
         losses = self.bench.sse(thetas)
-        plot = theme.new_plot(name, "SSE", 280, x_range=tuple(self.windows[i]))
-        plot.line(
-            x,
-            np.where(np.isfinite(losses), losses, np.nan),
-            color=PART_COLOURS["train"],
-            line_width=2,
-        )
+        plot = Plot(self._axis(i), Axis("SSE"), 280)
+        plot.add("line", x=x, y=losses, color=PART_COLOURS["train"], line_width=2)
         path, ends = self.path[1:], np.array([self.optimum, held])
         best, here = np.c_[ends[:, i], self.bench.sse(ends)]
         self._mark(plot, np.c_[path[:, i], self.bench.sse(path)], best, here, [name, None])
-        return theme.finish(plot, f"Loss along {name}", KEYS[not len(path) :])
+        return Chart(f"Loss along {name}", plot, KEYS[not len(path) :])
 
     @staticmethod
     def _mark(
-        plot: Any, path: Floats, optimum: Floats, here: Floats, axes: list[str | None]
+        plot: Plot, path: Floats, optimum: Floats, here: Floats, axes: list[str | None]
     ) -> None:
-        """The page moves the `here` marker, by its `tags`: a parameter, or None for the SSE."""
-        plot.line(path[:, 0], path[:, 1], color=PATH_COLOUR, line_width=2)
-        plot.scatter(path[:60, 0], path[:60, 1], color=PATH_COLOUR, size=5)
-        plot.scatter(
-            [optimum[0]],
-            [optimum[1]],
-            marker="diamond",
-            size=20,
-            color=OPTIMUM_COLOUR,
-            line_color="white",
-        )
-        source = ColumnDataSource({"x": [here[0]], "y": [here[1]]}, name="here", tags=axes)
-        plot.scatter("x", "y", source=source, size=9, color=HERE_COLOUR, line_color="white")
+        """The page moves the `here` marker along its `axes`: a parameter, or None for the SSE."""
+        plot.add("line", x=path[:, 0], y=path[:, 1], color=PATH_COLOUR, line_width=2)
+        plot.add("scatter", x=path[:60, 0], y=path[:60, 1], color=PATH_COLOUR, size=5)
+        mark = partial(plot.add, "scatter", line_color="white")
+        mark(x=optimum[:1], y=optimum[1:], marker="diamond", size=20, color=OPTIMUM_COLOUR)
+        mark(x=here[:1], y=here[1:], name="here", facts={"axes": [axes]}, size=9, color=HERE_COLOUR)
 
     def _by_step(self) -> Chart:
         trace = self.report.trace
@@ -165,24 +148,25 @@ class SearchCharts:
         }
         values = [value for own in losses.values() for value in own if value > 0] or [1.0]
         axis = LossAxis.fitting(values, min(values), 1e9)
-        plot = theme.new_plot(
-            "Step",
-            "RMSE" + " (log scale)" * axis.is_log,
-            260,
-            y_range=(axis.low, axis.high),
-            y_axis_type=axis.kind,
-        )
-        axis.label(plot.yaxis, plot.ygrid)
+        plot, steps = Plot(Axis("Step"), axis.axis("RMSE"), 260), [own.step for own in trace]
         for part, own in losses.items():
-            plot.step(
-                [s.step for s in trace],
-                [axis.place(v) for v in own],
-                mode="after",
-                color=PART_COLOURS[part],
-                line_width=2,
+            places = [axis.place(value) for value in own]
+            plot.add(
+                "step", x=steps, y=places, mode="after", color=PART_COLOURS[part], line_width=2
             )
-        source = ColumnDataSource({"x": [trace[-1].step]}, name="step")
-        plot.vspan("x", source=source, line_color=HERE_COLOUR, line_dash="dashed")
-        return theme.finish(
-            plot, "Loss by step", [Key(PART_NAMES[p], PART_COLOURS[p], "line") for p in losses]
-        )
+        plot.add("vspan", name="step", x=steps[-1:], line_color=HERE_COLOUR, line_dash="dashed")
+        legend = [Key(PART_NAMES[part], PART_COLOURS[part], "line") for part in losses]
+        return Chart("Loss by step", plot, legend)
+
+
+def _add_bands(plot: Plot, x: Floats, y: Floats, heights: Floats, levels: Floats) -> None:
+    """Bokeh wants each band as polygons, and each polygon as its outline and its holes."""
+    generator = contour_generator(x, y, np.ma.masked_invalid(heights), fill_type="OuterOffset")
+    bands = []
+    for low, high in pairwise([-np.inf, *levels[1:]]):
+        polygons: Any = zip(*generator.filled(low, high), strict=True)
+        bands.append([np.split(points, starts[1:-1]) for points, starts in polygons])
+    xs, ys = ([[[ring[:, k] for ring in own] for own in band] for band in bands] for k in (0, 1))
+    shades = np.linspace(0.6, 0.02, len(bands))
+    style: dict[str, Any] = {"fill_color": SURFACE_COLOUR, "line_color": INK, "line_alpha": 0.25}
+    plot.add("multi_polygons", xs=xs, ys=ys, fill_alpha=shades, **style)
