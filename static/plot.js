@@ -34,6 +34,7 @@ export function newFigure({ x, y, height, guide, layers }) {
   const figure = Bokeh.Plotting.figure({
     height,
     sizing_mode: "stretch_width",
+    min_border_left: 12,
     min_border_right: 16,
     tools: [],
     toolbar_location: null,

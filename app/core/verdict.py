@@ -5,7 +5,7 @@ from app.core.results import Candidate, Summary
 
 def number(value: float, digits: int = 4) -> str:
     """A value for reading, with no exponent for everyday sizes."""
-    if 10**digits <= abs(value) < 1e9:
+    if 10 ** min(digits, 4) <= abs(value) < 1e9:
         return f"{value:,.0f}"
     return f"{value:.{digits}g}".replace("e+0", "e").replace("e-0", "e-").replace("e+", "e")
 

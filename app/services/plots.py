@@ -9,7 +9,7 @@ from app.core.checks.effects import by_importance, typical_row
 from app.core.formula.expressions import evaluate
 from app.core.formula.grammar import expression
 from app.core.formula.tree import quote
-from app.core.model import AnyModel
+from app.core.model import AnyModel, EquationModel
 from app.core.predict import curve
 from app.core.results import ShownRows
 from app.core.spec import DatasetHoldout
@@ -51,6 +51,7 @@ class Scatter:
     curves: list[Curve] = field(default_factory=list)
     fitted: Floats = field(default_factory=lambda: np.zeros(0))  # of the first rows, for residuals
     held_constant: list[str] = field(default_factory=list)
+    dilutions: list[float] = field(default_factory=list)  # the values of x, if it is a series
 
     @property
     def legend(self) -> list[str]:
@@ -113,11 +114,16 @@ def fit_scatter(shown: RunRows, model: AnyModel, position: int, x: str | None) -
     n_rows = shown.n_train + shown.n_test
     scatter = _scatter(table, rows, is_test, n_rows, x, model.transform.response, colour)
     scatter.held_constant = [name for name in names if name not in (x, colour)]
+    if isinstance(model, EquationModel) and x not in categories:
+        scatter.dilutions = _dilutions(scatter.x)
     typical = typical_row(model, table, rows)
     for level in scatter.legend:
         own = np.array([label == level for label in scatter.colours])
         grid = np.unique(scatter.x[own])
-        if x not in categories:
+        if scatter.dilutions:  # as many points between each two, however near they are
+            steps = np.arange(len(grid))
+            grid = np.interp(np.linspace(0, steps[-1], CURVE_POINTS), steps, grid)
+        elif x not in categories:
             grid = np.linspace(grid[0], grid[-1], CURVE_POINTS)
         if colour:
             typical.columns[colour] = typical_row(model, table, rows[own]).columns[colour]
@@ -128,6 +134,15 @@ def fit_scatter(shown: RunRows, model: AnyModel, position: int, x: str | None) -
         values = curve(model, model.scored or model.final, position, along)
         scatter.curves.append(Curve(level, grid, values))
     return scatter
+
+
+def _dilutions(x: Floats) -> list[float]:
+    """The distinct values, if they are a few that grow by a factor each time, perhaps from 0."""
+    values = np.unique(x)
+    positive = values[values > 0]
+    if not (5 <= len(positive) <= 16 and values[0] >= 0 and positive[-1] >= 50 * positive[0]):
+        return []
+    return values.tolist() if (positive[1:] / positive[:-1]).min() >= 1.3 else []
 
 
 def _scatter(

@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect
 from scipy.optimize import curve_fit
 
-from tests.browser.charts import drawn_titles
+from tests.browser.charts import drawn_series, drawn_titles
 from tests.fitting import CASES
 from tests.server import serve
 
@@ -60,6 +60,7 @@ def test_an_analyst_leaves_with_an_excel_formula(page, server):
     }
     page.locator("#file").set_input_files(upload)
     expect(page.locator(".intro")).to_contain_text("120 rows")
+    assert drawn_titles(page) == ["销售额（万元） against 面积（㎡）"]
     page.get_by_role("button", name="Find a model").click()
     expect(page.locator("h1")).to_contain_text(re.compile(r"RMSE is \d\.\d+ on 24 test rows"))
     expect(page.locator(".intro")).to_contain_text("Left out 序号")
@@ -76,6 +77,8 @@ def test_a_lab_scientist_reads_unknowns(page):
     page.get_by_text("Rows, weights and errors").click()
     page.locator("[name=weights]").fill("1/od^2")
     fit(page)
+    steps = np.diff(np.unique(drawn_series(page, "Scatter", chart=1)[0]["x"]))
+    assert steps.max() < 1.5 * steps.min()  # the dilutions are spread evenly
     page.get_by_role("link", name="Use", exact=True).click()
     page.get_by_label("Measured od").fill("1.2\n0.4\n3")
     page.get_by_role("button", name="Read off").click()

@@ -82,19 +82,29 @@ class SettingAxis:
 
 @dataclass
 class ColumnAxis:
-    """A category's values are places among its `levels`, and a date's are days."""
+    """A category's values are places among its `levels`, and a date's are days.
+
+    `dilutions` are spaced by their logarithms, with room for a blank.
+    """
 
     name: str
     type: ColumnType
     levels: Sequence[str] = ()
+    dilutions: Sequence[float] = ()
 
     def axis(self) -> Axis:
+        if self.dilutions:
+            shown = np.array(self.dilutions[:: math.ceil(len(self.dilutions) / 9)])
+            marks = zip(self.place(shown).tolist(), map(tick_label, shown), strict=True)
+            return Axis(f"{self.name} (log scale)", ticks=list(marks))
         places = range(0, len(self.levels), math.ceil(len(self.levels) / 10) or 1)
         ticks = [(float(place), shorten(self.levels[place], 14)) for place in places]
         scale: Scale = "datetime" if self.type == "date" else "linear"
         return Axis(self.name, scale, ticks=ticks or None)
 
     def place(self, values: Floats) -> Floats:
+        if self.dilutions:
+            return np.arcsinh(2 * values / (self.dilutions[0] or self.dilutions[1]))
         return values * (MILLISECONDS_A_DAY if self.type == "date" else 1)
 
     def spread(self, values: Floats) -> Floats:

@@ -16,7 +16,7 @@ ROW_TOOLTIPS = {"Row": "@row{0,0}", "Value": "@y"}
 
 
 def scatter_chart(scatter: Scatter, title: str) -> Chart:
-    across = ColumnAxis(scatter.x_name, scatter.x_type, scatter.x_levels)
+    across = ColumnAxis(scatter.x_name, scatter.x_type, scatter.x_levels, scatter.dilutions)
     plot = Plot(across.axis(), Axis(scatter.y_name, bounds=_y_range(scatter)))
     x = across.spread(scatter.x)
     palette = dict(zip(scatter.legend, LEVEL_COLOURS, strict=False)) if scatter.colour_name else {}

@@ -5,6 +5,7 @@ from fastapi.responses import HTMLResponse
 
 from app.core.equations.catalogue import catalogue
 from app.core.families import unfit_as_input
+from app.core.table import ColumnSummary
 from app.services import datasets
 from app.services.plots import MOST_COLOURS, dataset_scatter
 from app.services.runs import list_runs
@@ -29,8 +30,7 @@ def dataset_page(
     numbers = [c.name for c in dataset.columns if c.type == "number" and c.minimum is not None]
     categories = [c.name for c in usable if c.type == "category"]
     y = y if y in numbers else numbers[-1] if numbers else None
-    others = [c.name for c in sorted(usable, key=lambda c: c.type == "category") if c.name != y]
-    x = x or next(iter(others), None)
+    x = x or _likeliest_input([c for c in usable if c.name != y], dataset.n_rows)
     if colour is None:
         colour = next((c.name for c in usable if 1 < (c.n_levels or 0) <= MOST_COLOURS), "")
     chart = None
@@ -52,3 +52,13 @@ def dataset_page(
         runs=list_runs(workspace, 10, dataset_id=dataset.id),
         others=[d for d in datasets.list_datasets(workspace, 30).items if d.id != dataset.id],
     )
+
+
+def _likeliest_input(columns: list[ColumnSummary], n_rows: int) -> str | None:
+    """The first that is a quantity, and does not just count the rows."""
+
+    def doubts(column: ColumnSummary) -> tuple[bool, bool]:
+        is_counter = (column.minimum, column.maximum) in {(0, n_rows - 1), (1, n_rows)}
+        return column.type == "category", is_counter
+
+    return min(columns, key=doubts).name if columns else None
