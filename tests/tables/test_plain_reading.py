@@ -4,6 +4,7 @@ import io
 import random
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from app.errors import TableError
@@ -228,3 +229,29 @@ def test_only_a_cover_sheet_is_passed_over(first, names):
             sheet.append(row)
     book.save(file)
     assert shape_of(file.getvalue())[0] == names
+
+
+@pytest.mark.parametrize("orient", ["split", "columns", "index", "records"])
+def test_json_as_pandas_writes_it(orient):
+    wanted = {"x": [1.234, None, 5], "g": ["a", "b", None], "data": [1, 2, 3]}
+    assert cells_of(pd.DataFrame(wanted, index=[0, 4, 7]).to_json(orient=orient)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("labels", "wanted"),
+    [
+        ({"columns": ["x", "x"]}, {"x": [1, 3], "x_2": [2, 4]}),
+        ({"columns": [2020, 2021]}, {"2020": [1, 3], "2021": [2, 4]}),
+        ({"columns": [["x", "x"], ["min", "max"]]}, {"x min": [1, 3], "x max": [2, 4]}),
+        (
+            {"columns": ["x", "y"], "index": ["a", "b"]},
+            {"column_1": ["a", "b"], "x": [1, 3], "y": [2, 4]},
+        ),
+        (
+            {"columns": ["x", "y"], "index": [["a", "b"], [5, 6]]},
+            {"column_1": ["a", "b"], "column_2": [5, 6], "x": [1, 3], "y": [2, 4]},
+        ),
+    ],
+)
+def test_split_json_keeps_its_names_and_labels(labels, wanted):
+    assert cells_of(pd.DataFrame([[1, 2], [3, 4]], **labels).to_json(orient="split")) == wanted

@@ -71,6 +71,8 @@ def read_json(path: Path) -> Source:
             width = max(map(len, data))
             padded = ([*map(cell_text, row), *[""] * (width - len(row))] for row in data)
             return Sheet([Row(line, cells) for line, cells in enumerate(padded, 1)])
+        if isinstance(data, dict) and _is_split(data):
+            return _split_table(data)
         columns = _columns(data)
         frame = pl.DataFrame({str(j): _series(values) for j, values in enumerate(columns.values())})
     except (ValueError, OverflowError, RecursionError) as fault:
@@ -88,6 +90,31 @@ def _values(content: str) -> Any:
         value, position = decoder.raw_decode(content, position)
         values.append(value)
     return values[0] if len(values) == 1 else values
+
+
+def _is_split(data: dict[str, Any]) -> bool:
+    """Whether names and rows are listed apart, as by pandas' `orient="split"`."""
+    names, rows = data.get("columns"), data.get("data")
+    are_rows = isinstance(rows, list) and all(isinstance(row, list) for row in rows)
+    return isinstance(names, list) and are_rows
+
+
+def _split_table(data: dict[str, Any]) -> Sheet:
+    """Row labels become columns, unless they only number the rows."""
+    names = [" ".join(_texts(name)) for name in data["columns"]]
+    rows, index = [_texts(row) for row in data["data"]], data.get("index")
+    labels = [_texts(label) for label in index] if isinstance(index, list) else []
+    if not all(len(label) == 1 and label[0].isdigit() for label in labels):
+        if len(labels) != len(rows):
+            raise ValueError("its `index` must have one label for each row of `data`")
+        names = [""] * len(labels[0]) + names
+        rows = [label + row for label, row in zip(labels, rows, strict=True)]
+    return Sheet([Row(line, cells) for line, cells in enumerate(rows, 1)], names)
+
+
+def _texts(values: Any) -> list[str]:
+    """A name or a label is a list too, if it has several levels."""
+    return [cell_text(value) for value in (values if isinstance(values, list) else [values])]
 
 
 def _columns(data: Any) -> dict[str, list[Any]]:
