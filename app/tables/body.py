@@ -29,12 +29,16 @@ REASONS = {
 
 @dataclass
 class Body:
-    """With `every_row`, rows that are not data stay, unless they were asked to be skipped."""
+    """With `every_row`, rows that are not data stay, unless they were asked to be skipped.
+
+    So do rows that do not fit the columns, and `ragged` then counts their cells, by line.
+    """
 
     source: Source
     layout: Layout
     options: ReadOptions
     every_row: bool = False
+    ragged: dict[int, int] = field(default_factory=dict)
     _skipped: dict[int, str] = field(default_factory=dict)  # the reason, by line
     _short: list[int] = field(default_factory=list)
     _doubtful: list[int] = field(default_factory=list)
@@ -44,10 +48,9 @@ class Body:
         self._skipped, self._short, self._doubtful, self._end = {}, [], [], None
         for frame in self.source.batches(self.layout.first_line, len(self.layout.names), known):
             dropped = self._sift(frame)
+            dropped = self.options.skip_line if self.every_row else dropped
             data = frame.filter(~pl.col("line").is_in(dropped)) if dropped else frame
             self._check_widths(data)
-            if self.every_row:
-                data = frame.filter(~pl.col("line").is_in(self.options.skip_line))
             if data.height:
                 data.drop_in_place("cells")
                 yield data
@@ -143,8 +146,11 @@ class Body:
         uneven = frame.select("line", "cells").filter(pl.col("cells") != width)
         # Among spaces, nothing shows which cell of a short row is the missing one.
         is_spaced = self.source.delimiter in CELL_PATTERNS
-        if (refused := uneven.filter((pl.col("cells") > width) | is_spaced)).height:
-            line, count = refused.row(0)
+        ragged = uneven.filter((pl.col("cells") > width) | is_spaced)
+        if self.every_row:
+            self.ragged.update((line, count) for line, count in ragged.iter_rows() if count)
+        elif ragged.height:
+            line, count = ragged.row(0)
             raise TableError(
                 f"Line {line} has {count} cells, and the table has {width} columns; quote cells "
                 "that hold the delimiter, set `delimiter` or `header_row`, or use `skip_line`.",

@@ -28,7 +28,10 @@ class Spilled(NamedTuple):
 
 @dataclass
 class Grid:
-    """`lines` has each row's line in the file. `kept` masks out rows that were dropped later."""
+    """`lines` has each row's line in the file. `kept` masks out rows that were dropped later.
+
+    `ragged` counts, by line, the cells of rows that do not fit the columns.
+    """
 
     scratch: BinaryIO
     delimiter: str | None
@@ -37,6 +40,7 @@ class Grid:
     pieces: list[list[pl.Series | Spilled]] = field(default_factory=list)
     kept: Mask | None = None
     known: KnownTypes = field(default_factory=KnownTypes)
+    ragged: dict[int, int] = field(default_factory=dict)
 
     def fill(self, batches: Batches, as_text: Collection[int]) -> None:
         """Read again, keeping their text, if some columns turn out not to be numbers throughout."""
@@ -44,8 +48,12 @@ class Grid:
             self._read(batches, {*as_text, *mixed})
 
     def column(self, position: int) -> pl.Series:
+        """Null in ragged rows, whose cells may be another column's and must settle nothing."""
         cells = pl.concat([self._load(piece) for piece in self.pieces[position]], rechunk=False)
-        return cells if self.kept is None else cells.filter(self.kept)
+        cells = cells if self.kept is None else cells.filter(self.kept)
+        if self.ragged:
+            return cells.set(pl.Series(np.isin(self.lines, list(self.ragged))), None)
+        return cells
 
     def plain_numbers(self, position: int) -> pl.Series | None:
         """For a column that was kept as text: its values, if that text has only one reading."""

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from app.core.arrays import Mask
+from app.core.arrays import Integers, Mask
 from app.core.model import AnyModel
 from app.core.predict import Predicted, predict
 from app.core.table import Column, Table, category_column
@@ -53,6 +53,7 @@ def predict_file(
             part = {n: Column(c.summary, c.values[rows], c.load_levels) for n, c in columns.items()}
             faulty = {name: mask[rows] for name, mask in unreadable.items()}
             found = predict(model, position, Table(cells.height, part), faulty, level, interval)
+            _refuse_ragged_rows(found, grid.lines[rows], grid)
             write_csv(_beside(cells, found), file, with_header=not rows.start)
 
 
@@ -88,6 +89,21 @@ def _model_columns(
         if stray.any():
             unreadable[own.name] = stray
     return columns, unreadable
+
+
+def _refuse_ragged_rows(found: Predicted, lines: Integers, grid: Grid) -> None:
+    """Their inputs were read as missing, which is not the cause."""
+    if not grid.ragged:
+        return
+    counts = np.array([grid.ragged.get(line, 0) for line in lines.tolist()])
+    found.reasons.of_row[counts > 0] = 0
+    found.value[counts > 0] = found.lower[counts > 0] = found.upper[counts > 0] = np.nan
+    for count in np.unique(counts[counts > 0]).tolist():
+        message = (
+            f"The row has {count} cell{'s' * (count > 1)}, which is not one for each column; "
+            "fill any gap, and quote cells that hold the delimiter."
+        )
+        found.reasons.give(counts == count, "invalid_input", message)
 
 
 def _on_disk(values: NDArray[Any], scratch: IO[bytes]) -> NDArray[Any]:

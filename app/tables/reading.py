@@ -58,7 +58,7 @@ def read_grid(
         Path(folder, "spill").open("w+b", buffering=0) as spill,
     ):
         try:
-            source = open_source(path, Path(folder), options, receipt)
+            source = open_source(path, Path(folder), options, receipt, inputs)
             head = source.head()
             width = len(source.names or max((row.cells for row in head), key=len, default=[]))
             if width > max_columns:
@@ -82,6 +82,7 @@ def read_grid(
                 raise
             raise TableError(f"The file is damaged: {str(fault).splitlines()[0]}") from None
         if to_predict:
+            grid.ragged = body.ragged
             grid.drop_rows(body.rows_after_data(grid.lines))
         if not len(grid.lines):
             raise TableError("The table has no rows under its header.")

@@ -139,6 +139,17 @@ def test_cells_of_json_rows_are_read_by_the_same_rules(server, line):
         (b"x\nabc\n2\n3\n", "invalid_input ok ok"),
         (b"New rows\nX\n2\n3\n\nSource: our survey\n", "ok ok"),
         (b"g,x\na,1\nb,2\nSubtotal,3\nc,4\nTotal,7\n\nNote: new\n", "ok ok ok ok"),
+        (b"x,y\n1,a\n2,b,c\n3,d\n", "ok invalid_input ok"),
+        (b"x,y\n1,2,3,4,5,6,7\n2,1\n3,1\n", "invalid_input ok ok"),
+        (b"x,y\n1,1\n2,1\n3,1,1\n", "ok ok invalid_input"),
+        (b"x,y\n1,1,1\n", "invalid_input"),
+        (b"x\n1\n2,3,4\n3\n", "ok invalid_input ok"),
+        (b"g,x\na,1\n\nb,2,3\nc,3\n", "ok missing_input invalid_input ok"),
+        (b"g,x\na,1\nb,2\n\nChecked by Ann, Bob, and Cy\n", "ok ok"),
+        (b"z x\n1 1\n2\n3 3\n4 4 4\n5 2\n", "ok invalid_input ok invalid_input ok"),
+        (b'x,t\n1,"a\n2,b\n3,c\n', "ok ok ok"),
+        (b'x,t\n1,a\n"2,b\n3,"c, d"\n4,e\n', "ok invalid_input ok ok"),
+        (b'{"columns":["x"],"data":[[1],[2,3],[3]]}', "ok invalid_input ok"),
     ],
 )
 def test_each_row_of_a_file_gets_an_answer(server, content, statuses):
@@ -152,3 +163,19 @@ def test_cells_for_prediction_keep_their_meaning_and_spelling(server, line):
     assert [row["prediction_status"] for row in rows] == ["ok", "invalid_input"]
     (row,) = predict_file(server, line, workbook([["x", "g", "day"], [1.234, "Ash", "2024-01-05"]]))
     assert (row["x"], row["prediction_status"]) == ("1.234", "extrapolation")
+
+
+def test_a_ragged_row_is_explained_and_settles_nothing_for_the_rest(server, line):
+    text = b"day,x,g\n01/13/2024,2,000,Ash\n03/01/2024,2000,Oak\n13/01/2024,3000,Ash\n"
+    ragged, *others = predict_file(server, line, text)
+    assert (ragged["day"], ragged["prediction_value"]) == ("01/13/2024", "")
+    assert "has 4 cells" in ragged["prediction_message"]
+    assert [float(row["prediction_value"]) for row in others] == pytest.approx([12, 3])
+
+
+@pytest.mark.parametrize("bad", ["2024-01-03,2,000,Oak", '2024-01-03,"2000,Oak'])
+def test_bad_rows_keep_their_places_in_a_long_file(server, line, bad):
+    rows = [bad if i in {5, 4000} else f"2024-01-03,{1000 + i},Ash" for i in range(9000)]
+    found = predict_file(server, line, "\n".join(["day,x,g", *rows]).encode())
+    values = [float(row["prediction_value"] or 0) for row in found]
+    assert values == pytest.approx([0 if i in {5, 4000} else 1 + i / 1000 for i in range(9000)])

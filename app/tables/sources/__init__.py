@@ -1,6 +1,7 @@
 """Tell formats apart by their content, since a raw body has no file name."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from app.errors import TableError
@@ -20,7 +21,14 @@ OTHER_FILES = {
 }
 
 
-def open_source(path: Path, scratch: Path, options: ReadOptions, receipt: Receipt) -> Source:
+def open_source(
+    path: Path,
+    scratch: Path,
+    options: ReadOptions,
+    receipt: Receipt,
+    inputs: Collection[str] | None,
+) -> Source:
+    """A file for prediction comes with the names of the model's `inputs`."""
     if path.is_dir():
         return Parquet(path)
     with path.open("rb") as file:
@@ -39,4 +47,4 @@ def open_source(path: Path, scratch: Path, options: ReadOptions, receipt: Receip
         return read_json(text)
     if re.match(r"<(\?xml|!doctype|html|table)", opening, re.IGNORECASE):
         raise TableError("The file is HTML or XML; open it in a spreadsheet and save it as xlsx.")
-    return Delimited(text, options.delimiter, receipt)
+    return Delimited(text, options.delimiter, receipt, inputs)

@@ -4,7 +4,8 @@ import csv
 import io
 import re
 import statistics
-from collections.abc import Iterable, Iterator
+from _csv import Reader
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -40,8 +41,10 @@ csv.field_size_limit(1 << 22)
 class Delimited:
     names: list[str] | None = None
 
-    def __init__(self, path: Path, delimiter: str | None, receipt: Receipt) -> None:
-        self._path = path
+    def __init__(
+        self, path: Path, delimiter: str | None, receipt: Receipt, inputs: Collection[str] | None
+    ) -> None:
+        self._path, self._to_predict = path, inputs is not None
         with path.open(encoding="utf-8") as file:
             self._lines = file.readlines(HEAD_BYTES)[:HEAD_ROWS]
             self._lines += islice(file, max(0, 4 - len(self._lines)))
@@ -57,7 +60,8 @@ class Delimited:
 
     def head(self) -> list[Row]:
         with self._path.open(encoding="utf-8") as file:
-            return self._rows(self._lines, islice(file, len(self._lines), None), 1)[0]
+            rows, _ = self._rows([*self._lines], islice(file, len(self._lines), None), 1)
+        return rows[:HEAD_ROWS]
 
     def batches(self, first_line: int, width: int, known: KnownTypes) -> Iterator[pl.DataFrame]:
         with self._path.open("rb") as file:
@@ -96,29 +100,44 @@ class Delimited:
     def _rows(
         self, lines: list[str], rest: Iterable[str], first_line: int, width: int | None = None
     ) -> tuple[list[Row], int]:
-        """The rows that start in `lines`, and how many lines they took, `rest` included."""
+        """The rows that start in `lines`, and the lines used. Those from `rest` join `lines`."""
         if self._mark in CELL_PATTERNS:
             return _spaced_rows(lines, self._mark, first_line, width), len(lines)
         # An open quotation swallows the extra line at the end, and so gives itself away.
-        extra = f"{self._mark}\0"
-        reader = csv.reader(
-            chain(lines, rest, [extra]), delimiter=self._mark, skipinitialspace=True
-        )
-        rows: list[Row] = []
-        while (used := reader.line_num) < len(lines):
+        extra, rest = f"{self._mark}\0", _noting(rest, lines)
+
+        def read_from(start: int) -> Reader:
+            ahead = chain(map(lines.__getitem__, range(start, len(lines))), rest, [extra])
+            return csv.reader(ahead, delimiter=self._mark, skipinitialspace=True)
+
+        rows, start, reader = list[Row](), 0, read_from(0)
+        while (used := start + reader.line_num) < len(lines):
             try:
                 cells = next(reader)
             except csv.Error:
                 cells = [extra]
-            if reader.line_num > used + 1 and (
+            if start + reader.line_num > used + 1 and (
                 cells[-1].endswith(extra) or _swallows_rows(cells, self._mark)
             ):
-                raise TableError(
-                    f"A quotation opens on line {first_line + used} and does not close there; "
-                    'close it, or double the " if it is part of the text.'
-                )
+                cells = self._split_unclosed(lines[used], first_line + used)
+                start, reader = used + 1, read_from(used + 1)
             rows.append(Row(first_line + used, cells))
         return rows, used
+
+    def _split_unclosed(self, text: str, line: int) -> list[str]:
+        """For prediction the quotation mark is plain text, so that the rows under it are read."""
+        if self._to_predict:
+            return [unquoted(cell.strip()) for cell in text.split(self._mark)]
+        raise TableError(
+            f"A quotation opens on line {line} and does not close there; "
+            'close it, or double the " if it is part of the text.'
+        )
+
+
+def _noting(lines: Iterable[str], taken: list[str]) -> Iterator[str]:
+    for line in lines:
+        taken.append(line)
+        yield line
 
 
 def _swallows_rows(cells: list[str], mark: str) -> bool:
