@@ -179,3 +179,11 @@ def test_bad_rows_keep_their_places_in_a_long_file(server, line, bad):
     found = predict_file(server, line, "\n".join(["day,x,g", *rows]).encode())
     values = [float(row["prediction_value"] or 0) for row in found]
     assert values == pytest.approx([0 if i in {5, 4000} else 1 + i / 1000 for i in range(9000)])
+
+
+@pytest.mark.parametrize(("name", "header"), [("start time", "start time"), ("day", "day hour")])
+def test_the_models_names_settle_whether_spaces_divide_cells(server, name, header):
+    days = ["2024-01-01", "2024-01-02", "2024-01-04"]
+    run = server.run(server.upload({name: days, "y": [1, 2, 4]}), f"y ~ `{name}`", cv=None)
+    (row,) = predict_file(server, run, f"{header}\n2024-01-03 12:00\n".encode())
+    assert float(row["prediction_value"]) == pytest.approx(3 if name == "day" else 3.5)

@@ -178,6 +178,8 @@ def test_options():
             {"when": ["2024-01-31T10:00:00", "2024-02-01T11:00:00"]},
         ),
         ("city\nNew York\nLos Angeles\n", {"city": ["New York", "Los Angeles"]}),
+        ("mass unit\n5 kg\n6 g\n", {"mass": [5, 6], "unit": ["kg", "g"]}),
+        ("month n\nJan 2024\nFeb 1250\n", {"month": ["Jan", "Feb"], "n": [2024, 1250]}),
         ("x y\n1 2\n3 4.5\n", {"x": [1, 3], "y": [2, 4.5]}),
         ("x y\n1,5 2,5\n3,5 4\n", {"x": [1.5, 3.5], "y": [2.5, 4]}),
         ("# x y\n1 2\n3 4\n", {"x": [1, 3], "y": [2, 4]}),
@@ -295,3 +297,45 @@ def test_sheets_epochs_and_merged_cells():
         == cells_of(file.getvalue(), sheet="3")
         == {"z": [1, 2]}
     )
+
+
+def reread(text, code):
+    """The cells, once the fix that a note offers is taken."""
+    (note,) = (own for own in read(text.encode())[1] if own.code == code)
+    return cells_of(text, **note.fix.options)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("start time", ["2024-01-01 10:00"], ["2024-01-01T10:00:00"]),
+        (
+            "start time",
+            ["2024-01-01 10:00", "NA", "2024-01-02 11:30"],
+            ["2024-01-01T10:00:00", None, "2024-01-02T11:30:00"],
+        ),
+        ("start time", ["10:00 AM", "1:30 PM"], [10, 13.5]),
+        ("date of birth", ["31 Jan 2024", "2 Feb 2024"], ["2024-01-31", "2024-02-02"]),
+        ("date of birth", ["Jan 31, 2024", "Feb 2, 2024"], ["2024-01-31", "2024-02-02"]),
+        ("sale month", ["Jan 2024", "Feb 2024"], ["2024-01-01", "2024-02-01"]),
+        ("body mass", ["5 kg", "6.5 kg"], [5, 6.5]),
+        ("unit price", ["5,5 €", "6 €"], [5.5, 6]),
+        ("net sales", ["1 200", "950", "13 400"], [1200, 950, 13400]),
+        ("mass (kg)", ["1 200", "3 400"], [1200, 3400]),
+        ('"net sales"', ["1 200", "3 400"], [1200, 3400]),
+    ],
+)
+def test_one_column_stays_whole_though_its_name_splits_as_its_cells_do(name, cells, values):
+    assert cells_of("\n".join([name, *cells])) == {name.strip('"'): values}
+
+
+def test_spaces_in_doubt_get_a_note_with_the_other_reading():
+    assert reread("day hour\n2024-01-01 10:00\n", "one_column") == {
+        "day": ["2024-01-01"],
+        "hour": [10],
+    }
+    assert cells_of("x y\n1 200\n3 400\n") == {"x": [1, 3], "y": [200, 400]}
+    assert reread("net sales\n1 200\n3 400\n", "maybe_one_column") == {"net sales": [1200, 3400]}
+    assert reread("plot name\nPlot 1\nPlot 2\n", "maybe_one_column") == {
+        "plot name": ["Plot 1", "Plot 2"]
+    }

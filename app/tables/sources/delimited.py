@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from app.errors import TableError
 from app.tables.cells import kind_of
-from app.tables.options import Receipt
+from app.tables.options import Receipt, choice
 from app.tables.sources.base import HEAD_ROWS, KnownTypes, Row, frame_of, numbered
 from app.tables.sources.dialect import (
     CELL_PATTERNS,
@@ -26,6 +26,7 @@ from app.tables.sources.dialect import (
     find_delimiter,
     spaced_cells,
     spaced_names,
+    spaces_are_in_doubt,
     unquoted,
 )
 from app.tables.sources.text import lines_of
@@ -54,9 +55,24 @@ class Delimited:
             self._lines[0] = "\n"
             receipt.add("sep_line", "Line 1 only names the delimiter, and is skipped.")
         self._mark = delimiter or (declared[1] if declared else find_delimiter(self._lines))
+        if not (delimiter or declared) and self._mark in {SPACES, NO_DELIMITER}:
+            self._settle_spaces(receipt, inputs)
         self.delimiter: str | None = self._mark
         if not delimiter and self._mark in SPOKEN:
             receipt.add("delimiter", f"Cells are separated by {SPOKEN[self._mark]}.")
+
+    def _settle_spaces(self, receipt: Receipt, inputs: Collection[str] | None) -> None:
+        """Lines that make sense both whole and split follow the model's names, or get a note."""
+        if not spaces_are_in_doubt(self._lines):
+            return
+        if inputs:
+            self._mark = NO_DELIMITER if any(" " in name for name in inputs) else SPACES
+        elif self._mark == SPACES:
+            message = "Each line is split at its spaces, though it could be a single value."
+            receipt.add("maybe_one_column", message, choice("Read as one column", delimiter="tab"))
+        else:
+            message = "Each line is read as a single value, though the header has as many words."
+            receipt.add("one_column", message, choice("Split at spaces", delimiter="space"))
 
     def head(self) -> list[Row]:
         with self._path.open(encoding="utf-8") as file:

@@ -11,6 +11,7 @@ from clevercsv import Detector
 
 from app.tables.cells import kind_of
 from app.tables.dates import is_date
+from app.tables.wording import UNIT
 
 SPACES, WIDE_SPACES = " ", "  "  # runs of any white space; runs of two or more, or a tab
 NO_DELIMITER = "\x1f"
@@ -26,6 +27,9 @@ _WITH_A_COMMA = (
     r"[^\w,;|]{0,3}((\d+|\d{1,3}([. ]\d{3})+),\d+|\d{1,3}(,\d{3})+(\.\d+)?)"
     r"([eE][-+]?\d+)?[^\d,;|]{0,6}"
 )
+_GROUPED_BY_SPACES = r"[-+]?\d{1,3}( \d{3})*([.,]\d+)?"
+_HALF_DAY_TIME = r"(?i)\d\d?(:\d\d){1,2} [ap]\.?m\.?"
+_NAME_WITH_UNIT = re.compile(r"\S+(?: [(\[].*?[)\]])?")
 
 
 def spaced_cells(line: str, delimiter: str) -> list[re.Match[str]]:
@@ -36,7 +40,7 @@ def spaced_names(line: str, width: int) -> list[str] | None:
     """A header such as `Time (s)  Air temp`, whose names hold spaces though its cells do not."""
     if _has_numbers(line) or re.match(r"\s*(#|\S+:\s)", line):
         return None
-    splits = CELL_PATTERNS[WIDE_SPACES].findall(line), re.findall(r"\S+(?: [(\[].*?[)\]])?", line)
+    splits = CELL_PATTERNS[WIDE_SPACES].findall(line), _NAME_WITH_UNIT.findall(line)
     return next((names for names in splits if len(names) == width), None)
 
 
@@ -118,8 +122,7 @@ class Trial:
 
 def find_delimiter(head: Sequence[str]) -> str:
     """A header that splits as its rows do settles it. Failing that, the evenest split does."""
-    lines = [line.rstrip("\n").replace("\0", " ") for line in head if line.strip()]
-    lines = [line for line in lines if not line.startswith("#")] or lines
+    lines = _content(head)
     marks = [mark for mark in MARKS if any(mark in line for line in lines)]
     if headed := [trial for mark in marks if (trial := Trial(lines, mark)).is_headed]:
         best = max(headed, key=lambda trial: len(trial.table))
@@ -129,9 +132,8 @@ def find_delimiter(head: Sequence[str]) -> str:
             return best.delimiter
     if blocks := [mark for mark in marks if Trial(lines, mark).is_block_in_prose]:
         return blocks[0]
-    top, *rows = _without_prose(lines)
-    rows = rows[-SAMPLE_LINES:]
-    if _is_one_column(top, rows):
+    top, rows = _sample(lines)
+    if _may_be_one_column(top, rows) and (not _split_alike(top, rows) or _are_phrases(rows)):
         return NO_DELIMITER
     sample = [top, *rows]
     wide, narrow = Trial(sample, WIDE_SPACES), Trial(sample, SPACES)
@@ -140,6 +142,27 @@ def find_delimiter(head: Sequence[str]) -> str:
     if not is_spaced and (marked := _by_mark(sample)) and not marked.hides_spaced_numbers:
         return marked.delimiter
     return spaced.delimiter if spaced.evenness and spaced.has_values else NO_DELIMITER
+
+
+def spaces_are_in_doubt(head: Sequence[str]) -> bool:
+    """Whether the lines make sense both whole and split, as `start time` over timestamps does."""
+    top, rows = _sample(_content(head))
+    if not (_may_be_one_column(top, rows) and _split_alike(top, rows)):
+        return False
+    are_numbered = len({row.split()[0] for row in rows}) == 1 < len(rows)  # `Plot 1`, `Plot 2`
+    are_grouped = all(re.fullmatch(_GROUPED_BY_SPACES, row.strip()) for row in rows)
+    return are_numbered or are_grouped or _are_phrases(rows)
+
+
+def _content(head: Sequence[str]) -> list[str]:
+    lines = [line.rstrip("\n").replace("\0", " ") for line in head if line.strip()]
+    return [line for line in lines if not line.startswith("#")] or lines
+
+
+def _sample(lines: list[str]) -> tuple[str, list[str]]:
+    """What may be the header, and some of the rows under it."""
+    top, *rows = _without_prose(lines)
+    return top, rows[-SAMPLE_LINES:]
 
 
 def _without_prose(lines: list[str]) -> list[str]:
@@ -166,7 +189,7 @@ def _by_mark(lines: Sequence[str]) -> Trial | None:
     return next(iter(evenest.values()), None)
 
 
-def _is_one_column(name: str, rows: Sequence[str]) -> bool:
+def _may_be_one_column(name: str, rows: Sequence[str]) -> bool:
     """One name over cells such as `1,5`, `31 Jan 2024` or `Plot 3`, which only seem to split."""
     cells = [row.strip() for row in rows]
     is_row = _has_numbers(name) and (
@@ -176,9 +199,28 @@ def _is_one_column(name: str, rows: Sequence[str]) -> bool:
         return False
     if any(re.search(r"\t|\s\s", cell) or _is_several(cell) for cell in cells):
         return False
-    if len(name.split()) == Trial(cells, SPACES).width > 1:
-        return False
     return sum(map(_is_one_cell, cells)) > 0.75 * len(cells)
+
+
+def _split_alike(name: str, rows: Sequence[str]) -> bool:
+    """Whether a name has as many words as the rows under it. `mass (kg)` has one."""
+    if re.fullmatch(r'"[^"]*"', name.strip()):
+        return False
+    return len(_NAME_WITH_UNIT.findall(name)) == Trial(rows, SPACES).width > 1
+
+
+def _are_phrases(rows: Sequence[str]) -> bool:
+    """Whether the words of each row make one value: a date, a time, or an amount in one unit."""
+    cells = [cell for row in rows if kind_of(cell := row.strip()) != "missing"]
+    units = {cell.partition(" ")[2] for cell in cells if kind_of(cell) == "value"}
+    if len(units) == 1 and UNIT.fullmatch(units.pop()):
+        return True
+    if all(re.fullmatch(_GROUPED_BY_SPACES, cell) for cell in cells):
+        return any(" " not in cell for cell in cells)  # `950` among `1 200` and `3 400`
+    moments = [cell for cell in cells if is_date(cell) or re.fullmatch(_HALF_DAY_TIME, cell)]
+    # `Feb 1250` is more likely a month and an amount.
+    are_amounts = any(re.fullmatch(r"\D+ (?!19|20)\d{4}", cell) for cell in moments)
+    return len(moments) > 0.75 * len(cells) and not are_amounts
 
 
 def _is_one_cell(text: str) -> bool:
@@ -214,5 +256,5 @@ def _is_several(cell: str) -> bool:
     if re.search(r"[\d.]\s\s+[-+.\d]", cell):
         return True
     number = r"[-+]?[\d.,]+([eE][-+]?\d+)?"
-    is_grouped = re.fullmatch(r"[-+]?\d{1,3}( \d{3})+([.,]\d+)?", cell)
+    is_grouped = re.fullmatch(_GROUPED_BY_SPACES, cell)
     return bool(re.fullmatch(rf"{number}( {number})+", cell)) and not is_grouped
