@@ -86,6 +86,8 @@ class HeaderFinder:
         headings = [i for i in range(first) if shape.is_heading(lines[i])]
         if not headings or self._is_prose_comment(lines[headings[-1]]):
             return []
+        if self._is_title_over_numbers(lines[headings[-1]], lines[first:]):
+            return []
         last = self._top_of_strays(headings, first)
         block = [lines[last]]
         for line in reversed(lines[max(last + 1 - MOST_HEADER_ROWS, 0) : last]):
@@ -103,6 +105,16 @@ class HeaderFinder:
         if len(line.filled) == 1 and line.cells[0]:
             return len(below.filled) > 1 or not self.shape.is_units(below)
         return all(line.cells) and self._may_be_title(line) and not self.shape.is_units(below)
+
+    def _is_title_over_numbers(self, line: Line, rows: list[Line]) -> bool:
+        """Words that end in a colon, or that read as a title and cannot name the columns."""
+        shape = self.shape
+        if not (self.spaced and line.is_plain_words and len(shape.value_columns) == shape.width):
+            return False
+        widths = {shape.width - 1, *(len(row.cells) for row in rows)}  # row labels need no name
+        return line.cells[-1].endswith(":") or (
+            line.reads_as_title and len(line.cells) not in widths
+        )
 
     def _may_be_title(self, line: Line) -> bool:
         return self.spaced or line.reads_as_title

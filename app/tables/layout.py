@@ -14,6 +14,7 @@ from app.tables.levels import level_keys
 from app.tables.lines import COMMENT, Line, Shape
 from app.tables.options import Receipt, choice, name_lines
 from app.tables.sources.base import Row
+from app.tables.sources.dialect import CELL_PATTERNS, SPACES
 
 PROFILE_CELLS = 4_000  # a wide table needs fewer rows to show its shape
 
@@ -33,7 +34,9 @@ class Layout:
     last_style: str = ""
 
 
-def find_layout(head: list[Row], header_row: int | None, spaced: bool, receipt: Receipt) -> Layout:
+def find_layout(
+    head: list[Row], header_row: int | None, delimiter: str | None, receipt: Receipt
+) -> Layout:
     lines = [Line(row) for row in head if row.line >= (header_row or 0)]
     cells_so_far = accumulate(len(line.row.cells) for line in lines)
     lines = lines[: sum(count < PROFILE_CELLS for count in cells_so_far) + 12]
@@ -42,10 +45,10 @@ def find_layout(head: list[Row], header_row: int | None, spaced: bool, receipt: 
         raise TableError(f"header_row: line {header_row} is empty, or too far down the file.")
     if not lines:
         raise TableError("The file is empty; send a table with a header row.")
-    shape = Shape(lines)
+    shape, spaced = Shape(lines), delimiter in CELL_PATTERNS
     if header_row is None:
         header, body = HeaderFinder(lines, shape, spaced).find()
-        _note_doubts(header, body, shape, receipt)
+        _note_doubts(header, body, shape, delimiter, receipt)
     else:
         has_units = len(lines) > 1 and shape.is_units(lines[1])
         size = 1 + has_units if header_row else 0
@@ -75,13 +78,23 @@ def line_with_names(head: list[Row], names: Collection[str]) -> int | None:
     return None
 
 
-def _note_doubts(header: list[Line], body: list[Line], shape: Shape, receipt: Receipt) -> None:
+def _note_doubts(
+    header: list[Line], body: list[Line], shape: Shape, delimiter: str | None, receipt: Receipt
+) -> None:
     if not header:
         fix = choice(f"Use line {body[0].number} as the header", header_row=body[0].number)
         receipt.add("no_header", "The first row looks like data, so the columns are numbered.", fix)
     elif len(header) == 1 and shape.is_data(header[0]):
         message = f"Line {header[0].number} is read as the header, though it holds numbers."
         receipt.add("numeric_header", message, choice("There is no header", header_row=0))
+    elif len(header) == 1 and delimiter == SPACES and header[0].is_plain_words:
+        line = header[0].number
+        message = (
+            f"The words of line {line} are read as the columns' names, though they could be a "
+            "title over a table with no header."
+        )
+        fix = choice("It is a title", header_row=0, skip_line=[*range(1, line + 1)])
+        receipt.add("maybe_title", message, fix)
 
 
 def _header_cells(line: Line, width: int, body: list[Line], spaced: bool) -> list[str]:

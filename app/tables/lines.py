@@ -55,6 +55,13 @@ class Line:
         opens_with_a_phrase = first.istitle() and " " in self.filled[0]
         return in_sentence_case or opens_with_a_phrase or self.filled[0].endswith(":")
 
+    @property
+    def is_plain_words(self) -> bool:
+        """As `Growth data` is, and `x y`, `t_s v_m`, `# time mass` and `Data: y x` are not."""
+        has_word = any(re.search(r"[^\W\d]{3}|[\u3040-\u9fff]{2}", cell) for cell in self.cells)
+        has_prefix = self.is_comment or self.cells[0].endswith(":")
+        return has_word and not has_prefix and not re.search("[_ ]", "".join(self.cells))
+
     @cached_property
     def numbers(self) -> list[float]:
         values = [c for c, kind in zip(self.cells, self.kinds, strict=True) if kind == "value"]

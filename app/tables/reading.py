@@ -17,7 +17,6 @@ from app.tables.headers import distinct_names
 from app.tables.layout import Layout, find_layout, line_with_names
 from app.tables.options import ReadOptions, Receipt, StoredTable
 from app.tables.sources import open_source
-from app.tables.sources.dialect import CELL_PATTERNS
 from app.tables.storage import force_to_disk, write_table
 from app.tables.totals import drop_totals
 
@@ -70,7 +69,7 @@ def read_grid(
                 header_row = options.header_row
                 if header_row is None and inputs:
                     header_row = line_with_names(head, inputs)
-                layout = find_layout(head, header_row, source.delimiter in CELL_PATTERNS, receipt)
+                layout = find_layout(head, header_row, source.delimiter, receipt)
             body, grid = Body(source, layout, options, to_predict), Grid(spill, source.delimiter)
             names = distinct_names(layout.names, list(range(1, len(layout.names) + 1)), Receipt())
             spelled = {*options.category, *options.verbatim}

@@ -339,3 +339,23 @@ def test_spaces_in_doubt_get_a_note_with_the_other_reading():
     assert reread("plot name\nPlot 1\nPlot 2\n", "maybe_one_column") == {
         "plot name": ["Plot 1", "Plot 2"]
     }
+
+
+NUMBERED = {"column_1": [1, 3, 5], "column_2": [2, 4, 7], "column_3": [3, 1, 2]}
+
+
+@pytest.mark.parametrize(
+    "title", ["My test run", "Run 12 results", "Calibration data", "Lab 4\n\nsecond growth curve\n"]
+)
+def test_a_title_that_could_be_the_header_gets_a_note(title):
+    assert reread(f"{title}\n1 2 3\n3 4 1\n5 7 2\n", "maybe_title") == NUMBERED
+
+
+@pytest.mark.parametrize("title", ["The measured values:", "Growth of the second batch"])
+def test_a_title_that_cannot_be_the_header_is_skipped(title):
+    assert cells_of(f"{title}\n1 2 3\n3 4 1\n5 7 2\n") == NUMBERED
+
+
+@pytest.mark.parametrize("header", ["x y", "time_s mass_g", "# time mass"])
+def test_a_header_unlike_a_title_raises_no_doubt(header):
+    assert [note.code for note in read(f"{header}\n1 2\n3 4\n".encode())[1]] == ["delimiter"]
