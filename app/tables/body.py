@@ -13,7 +13,8 @@ from app.errors import TableError
 from app.tables.footnotes import NOTE_OPENING, Suspect
 from app.tables.layout import Layout
 from app.tables.lines import Line
-from app.tables.options import ReadOptions, Receipt, choice, name_lines
+from app.tables.options import ReadOptions
+from app.tables.receipt import Receipt, choice, name_lines
 from app.tables.sources.base import KnownTypes, Row, Source
 from app.tables.sources.dialect import CELL_PATTERNS
 

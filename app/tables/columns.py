@@ -15,7 +15,8 @@ from app.tables.draft import Draft
 from app.tables.grid import Grid
 from app.tables.levels import category
 from app.tables.numbers import LEADING_ZERO, Numbers, read_numbers
-from app.tables.options import ReadOptions, Receipt, choice, excerpt
+from app.tables.options import ReadOptions
+from app.tables.receipt import Receipt, choice, excerpt
 
 DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|day)(?![a-z])|日期|日付", re.IGNORECASE)
 NOT_A_DATE_NAME = re.compile(r"(?<![a-z])(to[\W_]date|diff(erence)?|count)(?![a-z])", re.IGNORECASE)

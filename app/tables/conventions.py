@@ -13,7 +13,8 @@ from app.tables.dates import ORDERS, read_dates
 from app.tables.draft import Draft
 from app.tables.grid import Grid
 from app.tables.numbers import Numbers, read_numbers
-from app.tables.options import DateOrder, DecimalMark, ReadOptions, choice, excerpt, question
+from app.tables.options import DateOrder, DecimalMark, ReadOptions
+from app.tables.receipt import choice, excerpt, question
 
 NEIGHBOUR_ROWS = 2_000
 POINT_CURRENCIES = {"$", "£", "¥", "₹", "US$", "USD", "GBP", "元"}

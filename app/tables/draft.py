@@ -9,7 +9,8 @@ import polars as pl
 from app.core.arrays import Floats, Integers, Mask, finite
 from app.core.table import Column, ColumnSummary
 from app.tables.distinct import Distinct
-from app.tables.options import Choice, Receipt, choice, excerpt
+from app.tables.options import Choice
+from app.tables.receipt import Receipt, choice, excerpt
 from app.tables.wording import FAILURE
 
 # These stand for measurements, however many there are. Other words may be levels.

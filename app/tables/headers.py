@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import zip_longest
 
 from app.tables.cells import kind_of
-from app.tables.options import Receipt, choice, excerpt, name_lines
+from app.tables.receipt import Receipt, choice, excerpt, name_lines
 from app.tables.wording import UNIT
 
 

@@ -12,7 +12,7 @@ from app.tables.header_finder import HeaderFinder
 from app.tables.headers import column_names
 from app.tables.levels import level_keys
 from app.tables.lines import COMMENT, Line, Shape
-from app.tables.options import Receipt, choice, name_lines
+from app.tables.receipt import Receipt, choice, name_lines
 from app.tables.sources.base import Row
 from app.tables.sources.dialect import CELL_PATTERNS, SPACES
 

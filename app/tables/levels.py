@@ -6,7 +6,7 @@ import polars as pl
 from app.core.table import Column, ColumnSummary
 from app.tables.cells import MISSING_TEXT
 from app.tables.distinct import Distinct
-from app.tables.options import Receipt, choice, excerpt
+from app.tables.receipt import Receipt, choice, excerpt
 
 SHORT_CODE = r"^[A-Z][A-Z0-9]{1,4}$"
 WORDS_NOT_CODES = [

@@ -21,8 +21,9 @@ from app.tables.columns import ColumnReader
 from app.tables.grid import Grid
 from app.tables.levels import level_keys
 from app.tables.new_rows import match_levels
-from app.tables.options import ReadOptions, Receipt
+from app.tables.options import TYPE_OPTIONS, ReadOptions
 from app.tables.reading import read_grid
+from app.tables.receipt import Receipt
 from app.tables.safe_csv import write_csv
 
 BLOCK_CELLS = 1 << 21
@@ -74,13 +75,11 @@ def _model_columns(
             continue
         place = grid.names.index(own.name) if own.name in grid.names else keys.index(key)
         as_type = {"verbatim" if own.type == "category" else own.type: [grid.names[place]]}
-        untyped = ReadOptions(
-            **options.model_dump(exclude={"category", "number", "date", "verbatim"}) | as_type
-        )
+        as_fitted = ReadOptions(**options.model_dump(exclude=set(TYPE_OPTIONS)) | as_type)
         numbers = (
             grid.plain_numbers(place) if own.type == "number" and not options.decimal else None
         )
-        column, stray = ColumnReader(grid, untyped, Receipt()).read(place, numbers)
+        column, stray = ColumnReader(grid, as_fitted, Receipt()).read(place, numbers)
         if own.type == "category":
             matched = match_levels(column.levels, own, model)
             levels = category_column(own.name, [*matched.values(), None])

@@ -15,12 +15,11 @@ from app.tables.columns import ColumnReader
 from app.tables.grid import Grid
 from app.tables.headers import distinct_names
 from app.tables.layout import Layout, find_layout, line_with_names
-from app.tables.options import ReadOptions, Receipt, StoredTable
+from app.tables.options import TYPE_OPTIONS, ReadOptions, StoredTable
+from app.tables.receipt import Receipt
 from app.tables.sources import open_source
 from app.tables.storage import force_to_disk, write_table
 from app.tables.totals import drop_totals
-
-TYPE_OPTIONS = ("category", "number", "date", "verbatim")
 
 
 def store_table(

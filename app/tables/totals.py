@@ -13,7 +13,7 @@ from app.core.arrays import Floats
 from app.tables.cells import tidy
 from app.tables.grid import Grid
 from app.tables.numbers import read_numbers
-from app.tables.options import Receipt, choice, name_lines
+from app.tables.receipt import Receipt, choice, name_lines
 
 SUM_LABEL = (
     r"(.{0,40} )?(grand |sub[- ]?)?(totals?|totale|sum|summe|gesamt|insgesamt|overall)\b"

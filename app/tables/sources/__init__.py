@@ -5,7 +5,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from app.errors import TableError
-from app.tables.options import ReadOptions, Receipt
+from app.tables.options import ReadOptions
+from app.tables.receipt import Receipt
 from app.tables.sources.base import Source
 from app.tables.sources.delimited import Delimited
 from app.tables.sources.records import ASIDES, Parquet, read_json

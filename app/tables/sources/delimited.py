@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from app.errors import TableError
 from app.tables.cells import kind_of
-from app.tables.options import Receipt, choice
+from app.tables.receipt import Receipt, choice
 from app.tables.sources.base import HEAD_ROWS, KnownTypes, Row, frame_of, numbered
 from app.tables.sources.dialect import (
     CELL_PATTERNS,

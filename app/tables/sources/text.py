@@ -9,7 +9,7 @@ import chardet
 from chardet.enums import EncodingEra
 
 from app.errors import TableError
-from app.tables.options import Receipt
+from app.tables.receipt import Receipt
 
 BLOCK_BYTES = 1 << 18
 EVIDENCE_CELLS = 2_000

@@ -14,7 +14,7 @@ from python_calamine import (
 
 from app.errors import TableError, TooLargeError, listing, suggestion
 from app.tables.cells import cell_text, kind_of
-from app.tables.options import Receipt
+from app.tables.receipt import Receipt
 from app.tables.sources.base import HEAD_ROWS, Row, Sheet
 
 
