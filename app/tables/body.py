@@ -16,7 +16,7 @@ from app.tables.lines import Line
 from app.tables.options import ReadOptions
 from app.tables.receipt import Receipt, choice, name_lines
 from app.tables.sources.base import KnownTypes, Row, Source
-from app.tables.sources.dialect import CELL_PATTERNS
+from app.tables.sources.splitting import is_spaced
 
 LIKE_A_VALUE = r"^\W{0,3}[0-9]+(\W|$)"
 REASONS = {
@@ -146,8 +146,7 @@ class Body:
             return
         uneven = frame.select("line", "cells").filter(pl.col("cells") != width)
         # Among spaces, nothing shows which cell of a short row is the missing one.
-        is_spaced = self.source.delimiter in CELL_PATTERNS
-        ragged = uneven.filter((pl.col("cells") > width) | is_spaced)
+        ragged = uneven.filter((pl.col("cells") > width) | is_spaced(self.source.delimiter))
         if self.every_row:
             self.ragged.update((line, count) for line, count in ragged.iter_rows() if count)
         elif ragged.height:

@@ -14,7 +14,7 @@ from app.tables.levels import level_keys
 from app.tables.lines import COMMENT, Line, Shape
 from app.tables.receipt import Receipt, choice, name_lines
 from app.tables.sources.base import Row
-from app.tables.sources.dialect import CELL_PATTERNS, SPACES
+from app.tables.sources.splitting import SPACES, is_spaced
 
 PROFILE_CELLS = 4_000  # a wide table needs fewer rows to show its shape
 
@@ -45,7 +45,7 @@ def find_layout(
         raise TableError(f"header_row: line {header_row} is empty, or too far down the file.")
     if not lines:
         raise TableError("The file is empty; send a table with a header row.")
-    shape, spaced = Shape(lines), delimiter in CELL_PATTERNS
+    shape, spaced = Shape(lines), is_spaced(delimiter)
     if header_row is None:
         header, body = HeaderFinder(lines, shape, spaced).find()
         _note_doubts(header, body, shape, delimiter, receipt)

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import statistics
 from _csv import Reader
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -19,16 +18,8 @@ from app.errors import TableError
 from app.tables.cells import kind_of
 from app.tables.receipt import Receipt, choice
 from app.tables.sources.base import HEAD_ROWS, KnownTypes, Row, frame_of, numbered
-from app.tables.sources.dialect import (
-    CELL_PATTERNS,
-    NO_DELIMITER,
-    SPACES,
-    find_delimiter,
-    spaced_cells,
-    spaced_names,
-    spaces_are_in_doubt,
-    unquoted,
-)
+from app.tables.sources.dialect import find_delimiter, spaces_are_in_doubt
+from app.tables.sources.splitting import NO_DELIMITER, SPACES, is_spaced, spaced_rows, unquoted
 from app.tables.sources.text import lines_of
 
 FIRST_BATCH_BYTES = 1 << 16  # small, so that the later ones know which columns are numbers
@@ -97,9 +88,9 @@ class Delimited:
     def _regular(self, data: bytes, width: int, known: KnownTypes) -> pl.DataFrame | None:
         """The fast route, for lines that each hold one full row."""
         mark, has_quotes = self._mark, b'"' in data
-        if has_quotes and (mark in CELL_PATTERNS or f'{mark} "'.encode() in data):
+        if has_quotes and (is_spaced(mark) or f'{mark} "'.encode() in data):
             return None
-        if mark in CELL_PATTERNS:
+        if is_spaced(mark):
             gap = r"[ \t]+" if mark == SPACES else r"[ \t]{2,}|\t"
             lines = pl.Series([data.decode()]).str.replace_all(r"(?m)^[ \t]+|[ \t\r]+$", "")
             mark, data = NO_DELIMITER, lines.str.replace_all(gap, NO_DELIMITER).item().encode()
@@ -117,8 +108,8 @@ class Delimited:
         self, lines: list[str], rest: Iterable[str], first_line: int, width: int | None = None
     ) -> tuple[list[Row], int]:
         """The rows that start in `lines`, and the lines used. Those from `rest` join `lines`."""
-        if self._mark in CELL_PATTERNS:
-            return _spaced_rows(lines, self._mark, first_line, width), len(lines)
+        if is_spaced(self._mark):
+            return spaced_rows(lines, self._mark, first_line, width), len(lines)
         # An open quotation swallows the extra line at the end, and so gives itself away.
         extra, rest = f"{self._mark}\0", _noting(rest, lines)
 
@@ -211,28 +202,3 @@ def _has_leading_zero(raw: NDArray[np.uint8], mark: str) -> bool:
         if (opens & (zero == ord("0")) & (after - ord("0") < 10)).any():
             return True
     return False
-
-
-def _spaced_rows(lines: list[str], mark: str, first_line: int, width: int | None) -> list[Row]:
-    """A row with too few cells is placed by position, under the cells of the full rows."""
-    found = [spaced_cells(line, mark) for line in lines]
-    full = [cells for cells in found if len(cells) == width][:HEAD_ROWS]
-    spans = [
-        (min(c.start() for c in own), max(c.end() for c in own)) for own in zip(*full, strict=True)
-    ]
-    usual = width or statistics.mode([len(cells) for cells in reversed(found) if cells] or [0])
-    rows = []
-    for line, cells in enumerate(found, first_line):
-        texts = [unquoted(cell[0]) for cell in cells]
-        if width is None and len(cells) > usual:
-            texts = spaced_names(lines[line - first_line], usual) or texts
-        if width and len(cells) < width:
-            under = [
-                [j for j, (a, b) in enumerate(spans) if a < c.end() and c.start() < b]
-                for c in cells
-            ]
-            places = {own[0]: text for own, text in zip(under, texts, strict=True) if len(own) == 1}
-            if len(places) == len(cells) and re.search(r"\s\s", lines[line - first_line].rstrip()):
-                texts = [places.get(j, "") for j in range(width)]
-        rows.append(Row(line, texts))
-    return rows

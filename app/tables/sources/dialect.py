@@ -1,4 +1,4 @@
-"""How the lines of a text file divide into cells."""
+"""Find the delimiter of a text file from its first lines."""
 
 import csv
 import re
@@ -11,15 +11,19 @@ from clevercsv import Detector
 
 from app.tables.cells import kind_of
 from app.tables.dates import is_date
+from app.tables.sources.splitting import (
+    MARKS,
+    NAME_WITH_UNIT,
+    NO_DELIMITER,
+    SPACES,
+    WIDE_SPACES,
+    has_numbers,
+    is_spaced,
+    spaced_cells,
+    unquoted,
+)
 from app.tables.wording import UNIT
 
-SPACES, WIDE_SPACES = " ", "  "  # runs of any white space; runs of two or more, or a tab
-NO_DELIMITER = "\x1f"
-CELL_PATTERNS = {
-    SPACES: re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t\n]+'),
-    WIDE_SPACES: re.compile(r"[^ \t\n]+(?: [^ \t\n]+)*"),
-}
-MARKS = "\t;|,"  # commas also stand inside numbers, so they come last
 SAMPLE_LINES, SAMPLE_CHARACTERS = 24, 1_000
 GLANCE_CELLS = 20
 # One number, with a decimal comma or commas between thousands, and perhaps a sign or a unit.
@@ -29,23 +33,6 @@ _WITH_A_COMMA = (
 )
 _GROUPED_BY_SPACES = r"[-+]?\d{1,3}( \d{3})*([.,]\d+)?"
 _HALF_DAY_TIME = r"(?i)\d\d?(:\d\d){1,2} [ap]\.?m\.?"
-_NAME_WITH_UNIT = re.compile(r"\S+(?: [(\[].*?[)\]])?")
-
-
-def spaced_cells(line: str, delimiter: str) -> list[re.Match[str]]:
-    return list(CELL_PATTERNS[delimiter].finditer(line))
-
-
-def spaced_names(line: str, width: int) -> list[str] | None:
-    """A header such as `Time (s)  Air temp`, whose names hold spaces though its cells do not."""
-    if _has_numbers(line) or re.match(r"\s*(#|\S+:\s)", line):
-        return None
-    splits = CELL_PATTERNS[WIDE_SPACES].findall(line), _NAME_WITH_UNIT.findall(line)
-    return next((names for names in splits if len(names) == width), None)
-
-
-def unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
 @dataclass
@@ -58,7 +45,7 @@ class Trial:
     @cached_property
     def rows(self) -> list[list[str]]:
         mark = self.delimiter
-        if mark in CELL_PATTERNS:
+        if is_spaced(mark):
             return [[unquoted(cell[0]) for cell in spaced_cells(own, mark)] for own in self.lines]
         return [
             next(csv.reader([own], delimiter=mark, skipinitialspace=True)) for own in self.lines
@@ -77,7 +64,7 @@ class Trial:
             width = len(self.rows[i])
             if width in tables:
                 tables[width].append(i)
-            elif i and len(self.rows[i - 1]) == width > 1 and not _has_numbers(self.lines[i - 1]):
+            elif i and len(self.rows[i - 1]) == width > 1 and not has_numbers(self.lines[i - 1]):
                 tables[width] = [i]
         return max(tables.values(), key=len, default=[])
 
@@ -138,8 +125,8 @@ def find_delimiter(head: Sequence[str]) -> str:
     sample = [top, *rows]
     wide, narrow = Trial(sample, WIDE_SPACES), Trial(sample, SPACES)
     spaced = wide if wide.evenness >= narrow.evenness and not wide.hides_spaced_numbers else narrow
-    is_spaced = spaced.is_headed and not re.search(f"[{MARKS}]", top)
-    if not is_spaced and (marked := _by_mark(sample)) and not marked.hides_spaced_numbers:
+    spaces_fit = spaced.is_headed and not re.search(f"[{MARKS}]", top)
+    if not spaces_fit and (marked := _by_mark(sample)) and not marked.hides_spaced_numbers:
         return marked.delimiter
     return spaced.delimiter if spaced.evenness and spaced.has_values else NO_DELIMITER
 
@@ -192,7 +179,7 @@ def _by_mark(lines: Sequence[str]) -> Trial | None:
 def _may_be_one_column(name: str, rows: Sequence[str]) -> bool:
     """One name over cells such as `1,5`, `31 Jan 2024` or `Plot 3`, which only seem to split."""
     cells = [row.strip() for row in rows]
-    is_row = _has_numbers(name) and (
+    is_row = has_numbers(name) and (
         _starts_with_a_number(name) or not all(map(_starts_with_a_number, cells[:3]))
     )
     if not cells or is_row or re.search(rf"[{MARKS}]|\s\s", name.strip()):
@@ -206,7 +193,7 @@ def _split_alike(name: str, rows: Sequence[str]) -> bool:
     """Whether a name has as many words as the rows under it. `mass (kg)` has one."""
     if re.fullmatch(r'"[^"]*"', name.strip()):
         return False
-    return len(_NAME_WITH_UNIT.findall(name)) == Trial(rows, SPACES).width > 1
+    return len(NAME_WITH_UNIT.findall(name)) == Trial(rows, SPACES).width > 1
 
 
 def _are_phrases(rows: Sequence[str]) -> bool:
@@ -238,18 +225,13 @@ def _has_value(cells: Sequence[str]) -> bool:
     return any(kind_of(cell.strip()) == "value" for cell in cells[:GLANCE_CELLS])
 
 
-def _has_numbers(line: str) -> bool:
-    """Whether a number stands at the start of a cell, whichever the delimiter is."""
-    return bool(re.search(rf"(^|[{MARKS} ])[^\w\s(\[]{{0,2}}\d", line))
-
-
 def _starts_with_a_number(line: str) -> bool:
-    return _has_numbers("".join(re.findall(rf"[^{MARKS} ]+", line[:SAMPLE_CHARACTERS])[:1]))
+    return has_numbers("".join(re.findall(rf"[^{MARKS} ]+", line[:SAMPLE_CHARACTERS])[:1]))
 
 
 def _is_mostly_numbers(line: str) -> bool:
     pieces = re.findall(rf"[^{MARKS} ]+", line[:SAMPLE_CHARACTERS])
-    return 2 * sum(map(_has_numbers, pieces)) >= len(pieces) > 0 and not _is_remark(line)
+    return 2 * sum(map(has_numbers, pieces)) >= len(pieces) > 0 and not _is_remark(line)
 
 
 def _is_several(cell: str) -> bool:
