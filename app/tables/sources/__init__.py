@@ -9,7 +9,8 @@ from app.tables.options import ReadOptions
 from app.tables.receipt import Receipt
 from app.tables.sources.base import Source
 from app.tables.sources.delimited import Delimited
-from app.tables.sources.records import ASIDES, Parquet, read_json
+from app.tables.sources.json_table import ASIDES, read_json
+from app.tables.sources.parquet import read_parquet
 from app.tables.sources.text import as_utf8
 from app.tables.sources.workbook import read_sheet
 
@@ -31,13 +32,13 @@ def open_source(
 ) -> Source:
     """A file for prediction comes with the names of the model's `inputs`."""
     if path.is_dir():
-        return Parquet(path)
+        return read_parquet(path)
     with path.open("rb") as file:
         start = file.read(8)
     if start.startswith(WORKBOOK):
         return read_sheet(path, options.sheet, receipt)
     if start.startswith(b"PAR1\x15"):
-        return Parquet(path)
+        return read_parquet(path)
     for magic, what in OTHER_FILES.items():
         if start.startswith(magic):
             raise TableError(f"The file is {what}.")

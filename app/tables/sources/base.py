@@ -1,6 +1,6 @@
 """What every format offers: its first rows to find the header in, then batches of cells."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -73,3 +73,20 @@ class Sheet:
     def batches(self, first_line: int, width: int, known: KnownTypes) -> Iterator[pl.DataFrame]:
         rows, size = [row for row in self.rows if row.line >= first_line], BATCH_CELLS // width + 1
         return (frame_of(rows[start : start + size], width) for start in range(0, len(rows), size))
+
+
+@dataclass
+class NamedColumns:
+    """A format that names its own columns, and so has no header to find."""
+
+    frames: Callable[[], Iterable[pl.DataFrame]]
+    names: list[str] | None
+    delimiter: str | None = None
+
+    def head(self) -> list[Row]:
+        return []
+
+    def batches(self, first_line: int, width: int, known: KnownTypes) -> Iterator[pl.DataFrame]:
+        for frame in self.frames():
+            yield numbered(frame, first_line)
+            first_line += frame.height

@@ -1,9 +1,7 @@
-"""Formats that name their own columns: JSON, JSON Lines and Parquet."""
+"""JSON and JSON Lines, in the shapes that tables are saved in."""
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,56 +9,14 @@ import polars as pl
 
 from app.errors import TableError
 from app.tables.cells import cell_text
-from app.tables.sources.base import BATCH_CELLS, KnownTypes, Row, Sheet, Source, numbered
+from app.tables.sources.base import (
+    NamedColumns,
+    Row,
+    Sheet,
+    Source,
+)
 
 ASIDES = re.compile(r"^(```|//|#).*", re.MULTILINE)  # code fences and comments
-
-
-@dataclass
-class Columns:
-    frame: pl.DataFrame
-    names: list[str] | None
-    delimiter: str | None = None
-
-    def head(self) -> list[Row]:
-        return []
-
-    def batches(self, first_line: int, width: int, known: KnownTypes) -> Iterator[pl.DataFrame]:
-        yield numbered(self.frame.clone(), 1)
-
-
-class Parquet:
-    delimiter: str | None = None
-
-    def __init__(self, path: Path) -> None:
-        """In a folder, subfolders such as `year=2024` become columns."""
-        files = sorted(path.rglob("[!._]*.parquet")) if path.is_dir() else [path]
-        if not files:
-            raise TableError("The folder has no files that end in .parquet.")
-        is_hive = path.is_dir() and "=" in str(files[0].parent.relative_to(path))
-        self._file = pl.scan_parquet(files, glob=False, hive_partitioning=is_hive)
-        schema = self._file.collect_schema()
-        self.names: list[str] | None = schema.names()
-        for name, kind in schema.items():
-            if kind.is_nested() or kind == pl.Binary:
-                raise TableError(f"`{name}` holds {kind} values; a cell must be a number or text.")
-        self._cells = [_as_cells(pl.nth(j), kind) for j, kind in enumerate(schema.dtypes())]
-
-    def head(self) -> list[Row]:
-        return []
-
-    def batches(self, first_line: int, width: int, known: KnownTypes) -> Iterator[pl.DataFrame]:
-        for frame in self._file.select(self._cells).collect_batches(
-            chunk_size=BATCH_CELLS // width + 1
-        ):
-            yield numbered(frame, first_line)
-            first_line += frame.height
-
-
-def _as_cells(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
-    if kind == pl.Duration:
-        return column.dt.total_microseconds() / 3.6e9
-    return column.cast(pl.Float64 if kind.is_numeric() else pl.String)
 
 
 def read_json(path: Path) -> Source:
@@ -77,7 +33,7 @@ def read_json(path: Path) -> Source:
         frame = pl.DataFrame({str(j): _series(values) for j, values in enumerate(columns.values())})
     except (ValueError, OverflowError, RecursionError) as fault:
         raise TableError(f"The JSON cannot be read as a table: {fault}.") from None
-    return Columns(frame, list(columns))
+    return NamedColumns(lambda: [frame.clone()], list(columns))
 
 
 def _values(content: str) -> Any:
