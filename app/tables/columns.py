@@ -13,7 +13,7 @@ from app.tables.conventions import ORDER_NAMES, Conventions
 from app.tables.distinct import Distinct
 from app.tables.draft import Draft
 from app.tables.grid import Grid
-from app.tables.levels import category
+from app.tables.levels import read_category
 from app.tables.numbers import LEADING_ZERO, Numbers, read_numbers
 from app.tables.options import ReadOptions
 from app.tables.receipt import Receipt, choice, excerpt
@@ -21,6 +21,7 @@ from app.tables.receipt import Receipt, choice, excerpt
 DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|day)(?![a-z])|日期|日付", re.IGNORECASE)
 NOT_A_DATE_NAME = re.compile(r"(?<![a-z])(to[\W_]date|diff(erence)?|count)(?![a-z])", re.IGNORECASE)
 IN_PARTS = r"^[0-9]+[.-][0-9]+[.-][0-9]+"  # versions and the like, which nobody takes for numbers
+GIVEN_MISSING = "the given markers are read as missing."
 GLANCE = 300  # distinct cells that are enough to rule out numbers or dates
 
 
@@ -46,7 +47,7 @@ class ColumnReader:
         text = Distinct.of(cells)
         del cells  # a large column's text is better freed before its numbers are made
         if (marked := text.cells.is_in(self._markers).fill_null(False)).any():
-            self._receipt.about(name, "given_missing", "the given markers are read as missing.")
+            self._receipt.about(name, "given_missing", GIVEN_MISSING)
             text.cells = text.cells.set(marked, None)
         draft, column = Draft(name, text, self._grid.lines, self._receipt), None
         forced = name in self._options.number or name in self._options.date
@@ -54,30 +55,28 @@ class ColumnReader:
             column = self._from_text(draft, forced)
         if column is None and self._grid.delimiter is None:
             text.cells = as_shown(text.cells)
-        return column or category(name, text, verbatim, self._receipt), draft.stray_rows
+        return column or read_category(name, text, verbatim, self._receipt), draft.stray_rows
 
     def _from_text(self, draft: Draft, forced: bool) -> Column | None:
         """None if the column is a category after all."""
         cells, numbers = draft.cells, read_numbers(draft.cells)
         others = cells.filter(~numbers.readable).drop_nulls().unique(maintain_order=True)
         is_marker = others.str.to_lowercase().is_in(MISSING_VALUE)
-        markers, glance = (
-            others.filter(is_marker).sort().to_list(),
-            others.filter(~is_marker).head(GLANCE),
-        )
+        markers = others.filter(is_marker).sort().to_list()
+        glance = others.filter(~is_marker).head(GLANCE)
         draft.present = draft.present & ~cells.is_in(markers).fill_null(False).to_numpy()
         few_numbers = draft.rows_in(numbers.readable) < draft.rows_in(draft.present) / 2
         wants_dates = draft.name in self._options.date or (
             few_numbers and draft.name not in self._options.number
         )
 
-        if wants_dates and _any(dates.read_dates(glance)):
+        if wants_dates and _any_read(dates.read_dates(glance)):
             column = self._dates(draft, forced)
-        elif few_numbers and _any(dates.read_hours(glance)):
+        elif few_numbers and _any_read(dates.read_hours(glance)):
             column = self._clock_times(draft, forced)
         elif not forced and draft.has(LEADING_ZERO) and _all_digits(cells.filter(numbers.readable)):
             draft.note(
-                "codes", "leading zeros suggest codes, so it is a category.", draft.retype("number")
+                "codes", "leading zeros suggest codes, so it is a category.", draft.fix_as("number")
             )
             return None
         else:
@@ -91,7 +90,7 @@ class ColumnReader:
             message = (
                 f"is a category, because of {draft.name_cells(draft.present & ~numbers.readable)}."
             )
-            draft.note("mixed_column", message, draft.retype("number"))
+            draft.note("mixed_column", message, draft.fix_as("number"))
         return column
 
     def _numbers(self, draft: Draft, numbers: Numbers, forced: bool) -> Column | None:
@@ -120,7 +119,7 @@ class ColumnReader:
         hours = dates.read_hours(draft.cells)
         if not (forced or (draft.mostly_read(hours) and not _are_ratios(draft.cells, hours))):
             return None
-        draft.note("clock_times", "read as hours, so 18:30 is 18.5.", draft.retype("category"))
+        draft.note("clock_times", "read as hours, so 18:30 is 18.5.", draft.fix_as("category"))
         return draft.finish("number", draft.accept(hours))
 
     def _dates(self, draft: Draft, forced: bool) -> Column | None:
@@ -142,7 +141,7 @@ class ColumnReader:
             draft.note("infinite", "infinite values are read as missing.")
             values = np.where(np.isinf(values), np.nan, values)
         if self._markers and (marked := np.isin(values, self._marker_values)).any():
-            draft.note("given_missing", "the given markers are read as missing.")
+            draft.note("given_missing", GIVEN_MISSING)
             values = np.where(marked, np.nan, values)
         if (
             draft.name not in self._options.number
@@ -172,18 +171,18 @@ class ColumnReader:
             and not np.isnan(dates.from_compact(present)).any()
         ):
             draft.note(
-                "compact_dates", "numbers such as 20240131 are dates.", draft.retype("number")
+                "compact_dates", "numbers such as 20240131 are dates.", draft.fix_as("number")
             )
             return dates.from_compact(values)
         in_range = bool(len(present)) and 30_000 < present.min() <= present.max() < 60_000
         if asked or (in_range and "day" not in draft.name.lower()):
             message = "numbers are read as a spreadsheet's dates, counted from 1900."
-            draft.note("serial_dates", message, draft.retype("number"))
+            draft.note("serial_dates", message, draft.fix_as("number"))
             return dates.from_serial(values)
         return None
 
 
-def _any(values: Floats) -> bool:
+def _any_read(values: Floats) -> bool:
     return not np.isnan(values).all()
 
 

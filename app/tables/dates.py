@@ -47,7 +47,7 @@ _NUMERIC = re.compile(r"(\d{1,4})([-/.]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 
 def is_date(cell: str) -> bool:
     match = re.match(_MOMENT, cell)
-    return bool(match) and not np.isnan(_calendar(match["date"] if match else "")).all()
+    return match is not None and not np.isnan(_calendar(match["date"])).all()
 
 
 def read_dates(cells: pl.Series) -> Floats:

@@ -60,7 +60,7 @@ class Draft:
     def note(self, code: str, message: str, fix: Choice | None = None) -> None:
         self.receipt.about(self.name, code, message, fix)
 
-    def retype(self, option: Literal["number", "date", "category"]) -> Choice:
+    def fix_as(self, option: Literal["number", "date", "category"]) -> Choice:
         label = "Read as a category" if option == "category" else f"Read as {option}s"
         return choice(label, **{option: [self.name]})
 
@@ -73,11 +73,8 @@ class Draft:
         if not stray.any():
             return True
         read = ~np.isnan(values)
-        n_read, n_stray, distinct = (
-            self.rows_in(read),
-            self.rows_in(stray),
-            len(np.unique(values[read])),
-        )
+        n_read, n_stray = self.rows_in(read), self.rows_in(stray)
+        distinct = len(np.unique(values[read]))
         unmeasured = self.cells.str.contains(UNMEASURED).fill_null(False).to_numpy()
         n_words = self.rows_in(stray & ~unmeasured)
         is_scale = distinct <= 10 and n_read >= 3 * distinct
@@ -97,7 +94,7 @@ class Draft:
                 f"stray text is read as missing: {self.name_cells(self.stray)}; correct the file, "
                 "confirm it with `missing`, or keep it with `category`."
             )
-            self.note("stray_text", message, self.retype("category"))
+            self.note("stray_text", message, self.fix_as("category"))
         return self.by_row(values)
 
     def name_cells(self, which: Mask, most: int = 5) -> str:
@@ -120,8 +117,6 @@ class Draft:
                 mean = present.mean()
                 parts = np.array_split(present, len(present) // 50_000 + 1)  # to stay in cache
                 squares = sum(np.square(part - mean).sum() for part in parts)
-                summary.mean, summary.sd = (
-                    finite(mean),
-                    finite(np.sqrt(np.divide(squares, len(present) - 1))),
-                )
+                summary.mean = finite(mean)
+                summary.sd = finite(np.sqrt(np.divide(squares, len(present) - 1)))
         return Column(summary, values)

@@ -42,7 +42,7 @@ class Suspect:
     @property
     def is_note(self) -> bool:
         if re.match(NOTE_OPENING, self._opening):
-            return not self._is_row_all_the_same
+            return not self._is_whole_row
         if "value" in self._kinds or not self.layout.value_columns:
             return self._is_uneven_remark
         if "missing" in self._kinds and not self._starts_wrong:
@@ -70,7 +70,7 @@ class Suspect:
         return self._is_even and not self.set_apart and not is_marked
 
     @property
-    def _is_row_all_the_same(self) -> bool:
+    def _is_whole_row(self) -> bool:
         """Opening like a note, but whole, as `*Peru, 3, 4` is and `Copyright ACME, 2024` is not."""
         cells = self.line.cells
         if not self._is_even or "text" in self._kinds:

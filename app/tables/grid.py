@@ -33,7 +33,7 @@ class Grid:
     `ragged` counts, by line, the cells of rows that do not fit the columns.
     """
 
-    scratch: BinaryIO
+    spill_file: BinaryIO
     delimiter: str | None
     names: list[str] = field(default_factory=list)
     lines: Integers = field(default_factory=lambda: np.zeros(0, dtype=int))
@@ -78,7 +78,7 @@ class Grid:
         self.lines = np.delete(self.lines, rows)
 
     def _read(self, batches: Batches, as_text: Collection[int]) -> set[int]:
-        self.scratch.truncate(0)
+        self.spill_file.truncate(0)
         self.pieces, lines, held = [], [self.lines[:0]], 0
         text, floats = set(as_text), set[int]()
         known = self.known = KnownTypes()
@@ -110,15 +110,15 @@ class Grid:
     def _spill(self, cells: pl.Series | Spilled) -> Spilled:
         if isinstance(cells, Spilled):
             return cells
-        start = self.scratch.seek(0, io.SEEK_END)
-        cells.to_frame().write_ipc_stream(self.scratch)
-        return Spilled(start, self.scratch.seek(0, io.SEEK_END) - start)
+        start = self.spill_file.seek(0, io.SEEK_END)
+        cells.to_frame().write_ipc_stream(self.spill_file)
+        return Spilled(start, self.spill_file.seek(0, io.SEEK_END) - start)
 
     def _load(self, piece: pl.Series | Spilled) -> pl.Series:
         if isinstance(piece, pl.Series):
             return piece
-        self.scratch.seek(piece.offset)
-        return pl.read_ipc_stream(self.scratch.read(piece.size)).to_series()
+        self.spill_file.seek(piece.offset)
+        return pl.read_ipc_stream(self.spill_file.read(piece.size)).to_series()
 
 
 def _plain_type(cells: pl.Series, values: pl.Series) -> type[pl.Float64] | type[pl.Int64] | None:

@@ -1,7 +1,7 @@
 """Turn the rows of a header into one distinct name for each column."""
 
 from collections import Counter
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from app.tables.cells import kind_of
 from app.tables.receipt import Receipt, choice, excerpt, name_lines
@@ -10,7 +10,7 @@ from app.tables.wording import UNIT
 
 def _is_units_row(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell]
-    return 3 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) >= 1.8 * len(filled)
+    return sum(bool(UNIT.fullmatch(cell)) for cell in filled) >= 0.6 * len(filled)
 
 
 def column_names(
@@ -20,16 +20,14 @@ def column_names(
     if len(rows) == 1:
         return rows[0]
     main = len(rows) - 1
-    while main and _qualifies(rows[main], rows[main - 1]):
+    while main and _describes_names_above(rows[main], rows[main - 1]):
         main -= 1
     if main == 1 and _has_all_names(rows[0], rows[1], values):
         main = 0
     width = len(rows[main])
     rows = [(row + [""] * width)[:width] for row in rows]
-    names, others = (
-        list(rows[main]),
-        rows[main + 1 :] + [_spread(row) for row in reversed(rows[:main])],
-    )
+    names = list(rows[main])
+    others = rows[main + 1 :] + [_spread(row) for row in reversed(rows[:main])]
     # A name over several columns, each with a year or a unit of its own.
     if main < len(rows) - 1 and any(
         not names[j] and rows[main + 1][j] and any(names[:j]) for j in values if j < width
@@ -42,7 +40,7 @@ def column_names(
                 names[j] = (f"{name} {extra}" if is_below else f"{extra} {name}").strip()
             elif not name and (is_below or j in values or j == 0):
                 names[j] = extra
-    unused = list({cell: 0 for i, row in enumerate(rows) if i != main for cell in row if cell})
+    unused = list(dict.fromkeys(filter(None, chain(*rows[:main], *rows[main + 1 :]))))
     receipt.add(
         "header_rows",
         f"The header takes {name_lines(lines)}. Names come from line {lines[main]}, and the rest "
@@ -54,7 +52,7 @@ def column_names(
     return names
 
 
-def _qualifies(row: list[str], above: list[str]) -> bool:
+def _describes_names_above(row: list[str], above: list[str]) -> bool:
     """Whether a row says something about the names above it, and so is not the names."""
     names = [cell for cell in above if cell]
     if not "".join(row).strip("-–—"):

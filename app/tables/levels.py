@@ -38,7 +38,7 @@ def level_keys(spellings: pl.Series) -> pl.Series:
     return folded.str.replace_all(r"\s", "").str.replace(r"(\p{L})\.$", "$1")
 
 
-def category(name: str, text: Distinct, verbatim: bool, receipt: Receipt) -> Column:
+def read_category(name: str, text: Distinct, verbatim: bool, receipt: Receipt) -> Column:
     counts = pl.DataFrame({"spelling": text.cells, "count": text.counts}).drop_nulls()
     counts = counts.group_by("spelling").sum()
     counts = counts.sort("count", "spelling", descending=[True, False])
@@ -51,9 +51,8 @@ def category(name: str, text: Distinct, verbatim: bool, receipt: Receipt) -> Col
     codes = text.cells.replace_strict(counts["spelling"], places, default=-1, return_dtype=pl.Int32)
     places_of_cells = codes.fill_null(-1).to_numpy()
     known = places_of_cells >= 0
-    commonest = np.argsort(-np.bincount(places_of_cells[known], text.counts[known]), kind="stable")[
-        :5
-    ]
+    rows_by_level = np.bincount(places_of_cells[known], text.counts[known])
+    commonest = np.argsort(-rows_by_level, kind="stable")[:5]
     summary = ColumnSummary(
         name=name,
         type="category",

@@ -18,6 +18,7 @@ from app.tables.layout import Layout, find_layout, line_with_names
 from app.tables.options import TYPE_OPTIONS, ReadOptions, StoredTable
 from app.tables.receipt import Receipt
 from app.tables.sources import open_source
+from app.tables.sources.base import Source
 from app.tables.storage import force_to_disk, write_table
 from app.tables.totals import drop_totals
 
@@ -57,18 +58,7 @@ def read_grid(
     ):
         try:
             source = open_source(path, Path(folder), options, receipt, inputs)
-            head = source.head()
-            width = len(source.names or max((row.cells for row in head), key=len, default=[]))
-            if width > max_columns:
-                limit = f"the limit is {max_columns:,} (LEASTWISE_MAX_COLUMNS)"
-                raise TooLargeError(f"The table has {width:,} columns; {limit}.")
-            if source.names:
-                layout = Layout([tidy_name(name) for name in source.names], 1, [], [])
-            else:
-                header_row = options.header_row
-                if header_row is None and inputs:
-                    header_row = line_with_names(head, inputs)
-                layout = find_layout(head, header_row, source.delimiter, receipt)
+            layout = _layout_of(source, options.header_row, max_columns, receipt, inputs)
             body, grid = Body(source, layout, options, to_predict), Grid(spill, source.delimiter)
             names = distinct_names(layout.names, list(range(1, len(layout.names) + 1)), Receipt())
             spelled = {*options.category, *options.verbatim}
@@ -88,6 +78,25 @@ def read_grid(
         drop_totals(grid, options.keep_line, receipt, only_last=to_predict)
         _name_columns(grid, layout.names, receipt)
         yield grid
+
+
+def _layout_of(
+    source: Source,
+    header_row: int | None,
+    max_columns: int,
+    receipt: Receipt,
+    inputs: Collection[str] | None,
+) -> Layout:
+    head = source.head()
+    width = len(source.names or max((row.cells for row in head), key=len, default=[]))
+    if width > max_columns:
+        limit = f"the limit is {max_columns:,} (LEASTWISE_MAX_COLUMNS)"
+        raise TooLargeError(f"The table has {width:,} columns; {limit}.")
+    if source.names:
+        return Layout([tidy_name(name) for name in source.names], 1, [], [])
+    if header_row is None and inputs:
+        header_row = line_with_names(head, inputs)
+    return find_layout(head, header_row, source.delimiter, receipt)
 
 
 def _name_columns(grid: Grid, header: list[str], receipt: Receipt) -> None:

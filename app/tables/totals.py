@@ -99,11 +99,10 @@ def _candidates(grid: Grid) -> tuple[dict[int, str], set[int]]:
         cells = grid.column(j)
         if j == 0 and cells[-1] in {None, ""} and cells.null_count() <= 1:
             last = {len(cells) - 1: ""}
-        if (
-            cells.dtype == pl.String
-            and (distinct := cells.unique()).str.contains(SUMMARY_LABEL).any()
-        ):
-            labels = distinct.str.contains(SUMMARY_LABEL)
+        if cells.dtype != pl.String:
+            continue
+        distinct = cells.unique()
+        if (labels := distinct.str.contains(SUMMARY_LABEL)).any():
             rows = cells.is_in(distinct.filter(labels).implode()).arg_true().to_list()
             labelled.update(zip(rows, cells.gather(rows), strict=True))
             if distinct.filter(~labels).str.contains(r"^\W{0,3}[0-9]").all():
