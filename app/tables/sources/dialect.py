@@ -136,7 +136,8 @@ def spaces_are_in_doubt(head: Sequence[str]) -> bool:
     top, rows = _sample(_content(head))
     if not (_may_be_one_column(top, rows) and _split_alike(top, rows)):
         return False
-    are_numbered = len({row.split()[0] for row in rows}) == 1 < len(rows)  # `Plot 1`, `Plot 2`
+    stems = {re.sub(r" [0-9]+$", "", row.strip()) for row in rows}  # `Plot 1`, `Plot 2`
+    are_numbered = len(stems) == 1 < len(rows) and kind_of(stems.pop()) == "text"
     are_grouped = all(re.fullmatch(_GROUPED_BY_SPACES, row.strip()) for row in rows)
     return are_numbered or are_grouped or _are_phrases(rows)
 
