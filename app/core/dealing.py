@@ -84,9 +84,8 @@ def _repair(
             free[unit[(np.bincount(level) <= 2)[level]]] = False
         for label in np.unique(labels[movers]):
             leaving = movers[labels[movers] == label]
-            partners = rng.permutation(np.flatnonzero(free[:WINDOW] & (labels[:WINDOW] != label)))[
-                : len(leaving)
-            ]
+            elsewhere = np.flatnonzero(free[:WINDOW] & (labels[:WINDOW] != label))
+            partners = rng.permutation(elsewhere)[: len(leaving)]
             labels[leaving[: len(partners)]], labels[partners] = labels[partners], label
             free[partners] = False
 

@@ -12,7 +12,7 @@ from app.core.formula import expressions, tree
 from app.core.formula.grammar import Sides, expression, parse_expression, parse_formula
 from app.core.formula.target import Target, read_target
 from app.core.formula.terms import Factor, Term, TermReader
-from app.core.formula.tree import Node, Source
+from app.core.formula.tree import Node, Source, substitute
 from app.core.limits import Limits
 from app.core.notes import Note
 from app.core.spec import Bounds, Item, Penalty, RunSpec, Solver, Sweep
@@ -69,14 +69,6 @@ def path_length(penalty: Penalty | None) -> int:
     if penalty is None or isinstance(penalty.strength, float):
         return 1
     return AUTO_PATH_LENGTH if penalty.strength == "auto" else len(penalty.strength)
-
-
-def substitute(text: str, replacements: list[tuple[Node, str]]) -> str:
-    pieces, position = [], 0
-    for node, replacement in sorted(replacements, key=lambda pair: pair[0].span):
-        pieces += [text[position : node.span[0]], replacement]
-        position = node.span[1]
-    return "".join(pieces) + text[position:]
 
 
 @dataclass
@@ -160,17 +152,17 @@ class FamilyReader:
         return sweeps
 
     def _expand(self, index: int, item: Item, sweep: Sweep) -> Iterator[Family]:
-        swept = [node for node in self._names(index, item) if node.name in sweep] if sweep else []
+        names = self._names(index, item) if sweep else []
         for values in product(*sweep.values()):
             settings = dict(zip(sweep, values, strict=True))
-            text = substitute(item.formula, [(n, _literal(settings[n.name])) for n in swept])
+            text = _filled_in(item.formula, names, settings)
             yield self._family(index, Source(self._field(index), text), settings, item)
 
     def _family(self, index: int, source: Source, settings: dict[str, float], item: Item) -> Family:
         left, right, is_equation = self._parse(source)
         target_columns = self._check_target(left, source)
         written = expressions.columns_in(right, self.table)
-        terms, program, inputs = [], None, written
+        terms, program, inputs, notes = [], None, written, []
         if is_equation:
             program = read_equation(right, source, self.table)
             if item.penalty:
@@ -178,24 +170,15 @@ class FamilyReader:
                     "an equation takes none; use `bounds`, or give the item a `penalty` of null"
                 )
                 raise SpecError("penalty", message)
+            unused = [name for name in self.table.columns if name not in inputs + target_columns]
+            notes = mistyped_columns(program, unused)
         else:
-            terms = TermReader(
-                source, self.table, self.limits, self._dot_columns(left, right)
-            ).read(right)
-            texts = dict.fromkeys(factor.text for term in terms for factor in term)
-            used = (
-                name for t in texts for name in expressions.columns_in(expression(t), self.table)
-            )
-            place = {name: i for i, name in enumerate(written)}
-            inputs = sorted(dict.fromkeys(used), key=lambda name: place.get(name, len(place)))
+            reader = TermReader(source, self.table, self.limits, self._dot_columns(left, right))
+            terms = reader.read(right)
+            inputs = self._inputs_of(terms, written)
         if set(target_columns) <= set(inputs):
             message = f"the target {listing(target_columns)} is also an input; remove it here"
             raise source.error(right, message)
-        unused = (
-            [name for name in self.table.columns if name not in inputs + target_columns]
-            if program
-            else []
-        )
         return Family(
             item=index,
             formula=source.text,
@@ -209,8 +192,15 @@ class FamilyReader:
             start=item.start or {},
             bounds=item.bounds or {},
             program=program,
-            notes=mistyped_columns(program, unused) if program else [],
+            notes=notes,
         )
+
+    def _inputs_of(self, terms: list[Term], written: list[str]) -> list[str]:
+        """In the order written, and then those that `.` stands for."""
+        texts = dict.fromkeys(factor.text for term in terms for factor in term)
+        used = (name for t in texts for name in expressions.columns_in(expression(t), self.table))
+        place = {name: i for i, name in enumerate(written)}
+        return sorted(dict.fromkeys(used), key=lambda name: place.get(name, len(place)))
 
     def _check_target(self, node: Node, source: Source) -> list[str]:
         written = source.written(node)
@@ -268,8 +258,7 @@ class FamilyReader:
         if not settings or term in self.table.columns:
             return term
         node = parse_expression(Source("penalty.exempt", term), self.table.columns, self.limits)
-        swept = [n for n in tree.walk(node) if isinstance(n, tree.Name) and n.name in settings]
-        return substitute(term, [(n, _literal(settings[n.name])) for n in swept])
+        return _filled_in(term, [n for n in tree.walk(node) if isinstance(n, tree.Name)], settings)
 
     def _exempt_terms(self, text: str) -> set[frozenset[Factor]]:
         if text == "Intercept" and text not in self.table.columns:
@@ -282,8 +271,10 @@ class FamilyReader:
         return {frozenset(term) for term in terms + as_categories}
 
 
-def _literal(value: float) -> str:
-    return f"({value!r})" if value < 0 else repr(value)
+def _filled_in(text: str, names: list[tree.Name], settings: dict[str, float]) -> str:
+    """`text`, with a number for each of its `names` that is swept."""
+    numbers = {name: f"({own!r})" if own < 0 else repr(own) for name, own in settings.items()}
+    return substitute(text, [(node, numbers[node.name]) for node in names if node.name in numbers])
 
 
 def unfit_as_input(column: ColumnSummary, n_rows: int) -> str | None:

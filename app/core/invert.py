@@ -57,7 +57,7 @@ class Inverter:
         found = self._solve(wanted, values, reasons)
         lower, upper = np.full((2, len(values)), np.nan)
         solved = np.flatnonzero(reasons.of_row == 0)
-        for start in range(0, len(solved) * with_intervals, VALUES_AT_ONCE):
+        for start in range(0, len(solved), VALUES_AT_ONCE) if with_intervals else ():
             rows = solved[start : start + VALUES_AT_ONCE]
             lower[rows], upper[rows] = (self._limit(wanted[rows], found[rows], s) for s in (-1, 1))
         predicted = Predicted(found, lower, upper, reasons)
@@ -103,8 +103,8 @@ class Inverter:
         x, y = self._grid[inside][order], self._heights[inside][order]
         first, last = np.searchsorted(y, wanted, "left"), np.searchsorted(y, wanted, "right") - 1
         is_flat = (last > first) & ~np.isnan(wanted)
-        ends = (np.where(is_flat, x.take(own, mode="clip"), np.nan) for own in (first, last))
-        return next(ends), next(ends)
+        low, high = (np.where(is_flat, x.take(own, mode="clip"), np.nan) for own in (first, last))
+        return low, high
 
     def _limit(self, wanted: Floats, found: Floats, side: int) -> Floats:
         """The nearest point on one side at which the band no longer holds the value."""
@@ -114,9 +114,8 @@ class Inverter:
             return np.abs(fitted - value) - margin
 
         x, fitted, margin = (own[::side] for own in (self._grid, *self._grid_band))
-        has_left = ~(np.abs(fitted - wanted[:, None]) <= margin) & (
-            side * x > side * found[:, None]
-        )
+        is_held = np.abs(fitted - wanted[:, None]) <= margin
+        has_left = ~is_held & (side * x > side * found[:, None])
         after = has_left.argmax(axis=1)
         start = np.where(side * x[after - 1] > side * found, x[after - 1], found)
         limits = np.where(has_left.any(1), roots_between(excess, start, x[after], wanted), np.nan)

@@ -158,17 +158,15 @@ class Splitter:
         return LeaveOneOut(kind="loo") if small else RandomFolds(kind="kfold")
 
     def _test_rows(self, test: Holdout | None, cv: CrossValidation | None) -> Mask:
-        is_test = np.zeros_like(self.usable)
         if self.named_test is not None:
             return self.named_test & self.usable
+        is_test = np.zeros_like(self.usable)
         if not isinstance(test, FractionHoldout):
             return is_test
         if isinstance(cv, ColumnFolds) and cv.kind == "time":
-            start = dealing.test_start(
-                dealing.time_sample(self._units(cv, self.usable)), test.fraction
-            )
-            times = self.table.columns[cv.column]
-            return self.usable & scan(self.table, lambda rows: times.read(rows) >= start)
+            times = dealing.time_sample(self._units(cv, self.usable))
+            start, column = dealing.test_start(times, test.fraction), self.table.columns[cv.column]
+            return self.usable & scan(self.table, lambda rows: column.read(rows) >= start)
         by_group = isinstance(cv, ColumnFolds) and cv.kind == "group"
         units = self._units(cv if by_group else None, self.usable)
         labels = dealing.random_test(units, test.fraction, test.seed, self._categories)
@@ -203,17 +201,14 @@ class Splitter:
         if cv.kind == "column":
             units.spread(np.arange(folds), split.group)
         elif cv.kind == "time" and units.keys:
-            split.scheme, starts = (
-                "forward",
-                dealing.block_starts(dealing.time_sample(units), folds),
-            )
+            split.scheme = "forward"
+            starts = dealing.block_starts(dealing.time_sample(units), folds)
             for window in windows(self.table.n_rows):
                 blocks = np.searchsorted(starts, units.keys(window), side="right")
                 np.copyto(split.group[window], blocks, "unsafe", where=units.rows[window])
         else:
-            self._spread(
-                units, dealing.random_folds(units, folds, cv.seed, self._categories), split.group
-            )
+            labels = dealing.random_folds(units, folds, cv.seed, self._categories)
+            self._spread(units, labels, split.group)
 
     def _check_folds(self, cv: RandomFolds | ColumnFolds, folds: int, most: int, has: str) -> None:
         if cv.kind == "column" and folds != most:
@@ -248,9 +243,8 @@ class Splitter:
         alone, twins = Units(rows), self.table.twins
         if twins is None:
             return alone
-        if (
-            alone.n_rows > WINDOW
-        ):  # too many to list: they are dealt alone, and then brought together
+        if alone.n_rows > WINDOW:
+            # Too many to list: they are dealt alone, and then brought together.
             later = alone.values(lambda own: twins[own] != np.arange(*own.indices(len(twins))))
             units, copies = alone, sum(map(np.count_nonzero, later))
         else:

@@ -7,7 +7,6 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.equations.program import parameter_nodes
-from app.core.families import substitute
 from app.core.features import Feature, Power, scale_of
 from app.core.formula import tree
 from app.core.formula.grammar import expression
@@ -35,7 +34,7 @@ def with_parameters(model: EquationModel, show: Callable[[float], str]) -> str:
             numbers = [f"{number}*{is_level(model, by, i)}" for i, number in enumerate(numbers)]
         text = signed_sum(numbers)
         changes.append((node, f"({text})" if by or text[0] == "-" else text))
-    return substitute(model.text, changes)
+    return tree.substitute(model.text, changes)
 
 
 def signed_sum(parts: list[str]) -> str:

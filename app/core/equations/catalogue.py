@@ -5,9 +5,8 @@ from collections.abc import Collection
 from pydantic import BaseModel
 
 from app.core.equations.program import parameter_nodes
-from app.core.families import substitute
 from app.core.formula.grammar import expression
-from app.core.formula.tree import Name, Node, walk
+from app.core.formula.tree import Name, Node, substitute, walk
 
 CATALOGUE = {
     "Straight line": "a*x + b",

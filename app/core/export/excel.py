@@ -95,7 +95,7 @@ class Excel(Language):
         return Code(f"N({left}{({'==': '=', '!=': '<>'}).get(symbol, symbol)}{right})")
 
     def power(self, base: Code, exponent: Code) -> Code:
-        parts = (self.held(own, Binding.ATOM) for own in (base, exponent))
+        parts = (self.bracketed(own, Binding.ATOM) for own in (base, exponent))
         return Code("^".join(parts), Binding.POWER)
 
     def extreme(self, function: str, parts: list[Node]) -> Code:

@@ -71,25 +71,28 @@ class Language(ABC):
         return Code(self.functions[function].format(argument.text))
 
     def divide(self, top: Code, bottom: Code) -> Code:
-        parts = self.held(top, Binding.PRODUCT), self.held(bottom, Binding.POWER)
+        parts = self.bracketed(top, Binding.PRODUCT), self.bracketed(bottom, Binding.POWER)
         return Code(f"{self.space}/{self.space}".join(parts), Binding.PRODUCT)
 
     def negate(self, code: Code) -> Code:
-        return Code(f"-{self.held(code, Binding.ATOM)}", Binding.SIGNED)
+        return Code(f"-{self.bracketed(code, Binding.ATOM)}", Binding.SIGNED)
 
     def add(self, first: Code, others: list[tuple[str, Code]]) -> Code:
         gap = self.line_break if len(others) > 2 else self.space
-        rest = (f"{gap}{sign}{self.space}{self.held(own, Binding.PRODUCT)}" for sign, own in others)
+        rest = (
+            f"{gap}{sign}{self.space}{self.bracketed(own, Binding.PRODUCT)}" for sign, own in others
+        )
         return Code(first.text + "".join(rest), Binding.SUM)
 
     def multiply(self, first: Code, second: Code) -> Code:
         # A leading sign means the same whether it is applied first or last.
         binding = Binding.SIGNED if first.binding == Binding.SIGNED else Binding.PRODUCT
         return Code(
-            self.held(first, binding) + self.times + self.held(second, Binding.POWER), binding
+            self.bracketed(first, binding) + self.times + self.bracketed(second, Binding.POWER),
+            binding,
         )
 
-    def held(self, code: Code, least: Binding) -> str:
+    def bracketed(self, code: Code, least: Binding) -> str:
         return code.text if code.binding >= least else self.brackets.format(code.text)
 
     def literal(self, value: str | float) -> str:
@@ -155,11 +158,11 @@ class Language(ABC):
         sides = tree.unwrap(left), tree.unwrap(right)
         named = (self.inputs.get(own.name) for own in sides if isinstance(own, tree.Name))
         as_text = any(own and own.type == "category" for own in named)
-        texts = (
+        first, second = (
             self.text(own.value) if as_text and isinstance(own, tree.Text) else self.write(own).text
             for own in sides
         )
-        return self.compare(symbol, next(texts), next(texts), as_text)
+        return self.compare(symbol, first, second, as_text)
 
     def _is_zero(self, symbol: str, code: Code) -> Code:
         return self.compare(symbol, code.text, self.number(0.0), as_text=False)

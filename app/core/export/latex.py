@@ -47,7 +47,7 @@ class Latex(Language):
         return Code(rf"\left[{left} {SYMBOLS.get(symbol, symbol)} {right}\right]")
 
     def power(self, base: Code, exponent: Code) -> Code:
-        return Code(f"{self.held(base, Binding.ATOM)}^{{{exponent.text}}}", Binding.POWER)
+        return Code(f"{self.bracketed(base, Binding.ATOM)}^{{{exponent.text}}}", Binding.POWER)
 
     def divide(self, top: Code, bottom: Code) -> Code:
         return Code(rf"\frac{{{top.text}}}{{{bottom.text}}}", Binding.POWER)

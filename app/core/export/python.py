@@ -116,7 +116,9 @@ class Python(Language):
 
     def power(self, base: Code, exponent: Code) -> Code:
         if re.fullmatch(r"\d+\.0", exponent.text):
-            return Code(f"{self.held(base, Binding.ATOM)} ** {exponent.text[:-2]}", Binding.POWER)
+            return Code(
+                f"{self.bracketed(base, Binding.ATOM)} ** {exponent.text[:-2]}", Binding.POWER
+            )
         return Code(f"_power({base.text}, {exponent.text})")
 
     def divide(self, top: Code, bottom: Code) -> Code:

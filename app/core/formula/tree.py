@@ -101,6 +101,15 @@ def unwrap(node: Node) -> Node:
     return node
 
 
+def substitute(text: str, replacements: list[tuple[Node, str]]) -> str:
+    """`text`, with other text in place of some nodes of its tree."""
+    pieces, position = [], 0
+    for node, replacement in sorted(replacements, key=lambda pair: pair[0].span):
+        pieces += [text[position : node.span[0]], replacement]
+        position = node.span[1]
+    return "".join(pieces) + text[position:]
+
+
 def quote(name: str) -> str:
     """A column's name as a formula must spell it."""
     if re.fullmatch(NAME_PATTERN, name) and name != "not":
