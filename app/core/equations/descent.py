@@ -104,6 +104,9 @@ class Descender:
     def __post_init__(self) -> None:
         self._slots = np.flatnonzero(self.free).tolist()
         self._low, self._high = (own[self.free] for own in self.bounds)
+        curve = self.objective.curve
+        is_shared = np.array([not by for _, by in curve.program.parameters])
+        self._is_shared = is_shared[curve.owners[self.free]]
 
     def at(self, theta: Floats) -> Descent:
         return Descent(theta, self.objective.factor(theta, self._slots), converged=False)
@@ -121,7 +124,6 @@ class Descender:
         effects = lengths(last.factor[:, :-1])
         units = np.abs(theta[self.free])
         units = np.where(units > 0, units, self.size / np.where(effects > 0, effects, self.size))
-
         units = units.clip(1e-300, 1e300)
 
         def factor(scaled: Floats) -> Floats:
@@ -169,15 +171,9 @@ class Descender:
             here, step, gain = there, next_step, next_gain
         is_level = gain <= max(self.precision, 1e-5) * here.sse**0.5 + 10 * rounding
         # A parameter with no effect at all, or at the end of the floats, is stranded, not settled.
-        shared = np.array(
-            [not self.objective.curve.program.parameters[j].by for j in self.objective.curve.owners]
-        )
-        is_flat = (
-            (lengths(here.factor[:, :-1]) == 0) & shared[self.free]
-        ).any() and here.sse**0.5 > rounding
-        sizes = np.abs(here.theta)
-        is_extreme = ((sizes > 1e290) | ((sizes > 0) & (sizes < 1e-290))).any()
-        here.converged = bool(is_level and not is_flat and not is_extreme)
+        is_idle = (lengths(here.factor[:, :-1]) == 0) & self._is_shared
+        is_flat = is_idle.any() and here.sse**0.5 > rounding
+        here.converged = bool(is_level and not is_flat and not _is_extreme(here.theta))
         return here
 
     def _step(self, here: Descent) -> tuple[Floats, float]:
@@ -196,3 +192,8 @@ class Descender:
         moved = theta.copy()
         moved[self.free] = free_values
         return moved
+
+
+def _is_extreme(theta: Floats) -> bool:
+    sizes = np.abs(theta)
+    return bool(((sizes > 1e290) | ((sizes > 0) & (sizes < 1e-290))).any())

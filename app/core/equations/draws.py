@@ -29,8 +29,10 @@ class Roles:
 
 
 class Draws:
-    def __init__(self, program: Program, points: Points, n_missed: int) -> None:
-        self._points, self._n_missed = points, n_missed
+    """With `worst_first`, positions are drawn mostly at the first few points."""
+
+    def __init__(self, program: Program, points: Points, worst_first: bool) -> None:
+        self._points, self._worst_first = points, worst_first
         self.roles = _find_roles(program, points)
         self.sizes = [_natural_sizes(program, points, by_spread) for by_spread in (False, True)]
 
@@ -43,7 +45,7 @@ class Draws:
         roles, (by_level, by_spread) = self.roles, (own[parameter] for own in self.sizes)
         size = sometimes(0.5, np.full(count, by_spread), np.full(count, by_level))
         decades = sometimes(
-            0.6 if self._n_missed else 0.2, rng.uniform(-4, 4, count), rng.normal(0, 0.8, count)
+            0.6 if self._worst_first else 0.2, rng.uniform(-4, 4, count), rng.normal(0, 0.8, count)
         )
         values: Floats = size * 10**decades * np.where(rng.random(count) < 0.25, -1, 1)
         if parameter in roles.phases:
@@ -51,7 +53,7 @@ class Draws:
         if parameter in roles.positions:
             seen = roles.positions[parameter]
             anywhere = rng.uniform(seen.min(), seen.max(), count)
-            if self._n_missed:
+            if self._worst_first:
                 return sometimes(
                     0.6, rng.choice(seen[:10], count), sometimes(0.6, anywhere, values)
                 )

@@ -8,7 +8,7 @@ import numpy as np
 from app.core.arrays import Floats, Integers, Mask, lengths
 from app.core.equations.curve import Curve, Points
 from app.core.equations.descent import RANK_TOLERANCE, Descender, Descent, Objective
-from app.core.equations.starts import Search
+from app.core.equations.starts import StartFinder
 from app.core.families import Family
 from app.core.formula.target import Target
 from app.core.learning import NO_ROWS, Part
@@ -124,21 +124,21 @@ class EquationLearner:
             found = self._searched(rows, rough)
             if found.sse < np.inf and len(missed := self._badly_missed(part, found.theta)):
                 # A narrow peak can fall between sampled rows, so search again with those rows in.
-                again = self._searched(
-                    np.r_[missed, np.setdiff1d(rows, missed)], whole, len(missed)
-                )
+                rows = np.r_[missed, np.setdiff1d(rows, missed)]
+                again = self._searched(rows, whole, worst_first=True)
                 return min(again, whole.from_near(found.theta), key=lambda own: own.sse)
         return found if rough is whole else whole.from_near(found.theta)
 
-    def _searched(self, rows: Integers, descender: Descender, n_missed: int = 0) -> Descent:
+    def _searched(self, rows: Integers, descender: Descender, worst_first: bool = False) -> Descent:
         unknown, fixed = np.isnan(self._start), np.nan_to_num(self._start)
-        search = Search(self.curve, self._points(rows), fixed, unknown, self.bounds, n_missed)
-        if not len(leaders := search.leaders()):
+        points = self._points(rows)
+        finder = StartFinder(self.curve, points, fixed, unknown, self.bounds, worst_first)
+        if not len(leaders := finder.leaders()):
             return descender.at(self._start)
         if not unknown[self.free].all():  # part of the start was given, so it is not swapped
             return descender.from_far(leaders[0])
         found = min(map(descender.from_near, leaders), key=lambda own: own.sse)
-        preferred = search.preferred(found.theta)
+        preferred = finder.preferred(found.theta)
         return found if preferred is None else descender.from_near(preferred)
 
     def _badly_missed(self, part: Part, theta: Floats) -> Integers:

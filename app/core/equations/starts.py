@@ -5,6 +5,7 @@ bulk; the best draws are improved together by damped Gauss-Newton steps; and the
 parts of the leaders are drawn again, until that stops helping.
 """
 
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -15,15 +16,15 @@ from app.core.equations.draws import Draws
 
 BULK_CELLS = 1 << 18  # draws x rows x columns, evaluated at once
 FIRST_DRAWS, ROUND_DRAWS = 3_000, 900
-CONTENDERS = 40
+CONTENDERS, LEADERS = 40, 3
 MOST_ROUNDS, QUIET_ROUNDS = 10, 2
 SAME_LOSS = 1e-7
 
 
-class Search:
+class StartFinder:
     """Slots that are not `free` keep their value in `fixed`.
 
-    The first `n_missed` points are those that an earlier search fitted worst.
+    With `worst_first`, the points begin with those that an earlier search fitted worst.
     """
 
     def __init__(
@@ -33,9 +34,9 @@ class Search:
         fixed: Floats,
         free: Mask,
         bounds: tuple[Floats, Floats],
-        n_missed: int,
+        worst_first: bool,
     ) -> None:
-        self._n_missed = n_missed
+        self._worst_first = worst_first
         self._curve, self._points, self._fixed, self._bounds = curve, points, fixed, bounds
         owners = curve.owners
         wholly_free = [j for j in np.unique(owners).tolist() if free[owners == j].all()]
@@ -46,12 +47,15 @@ class Search:
         self._target = points.weighted(points.target)
         self._exact = 1e-24 * float(self._target @ self._target)
 
-    def leaders(self, most: int = 3) -> Floats:
+    @cached_property
+    def _draws(self) -> Draws:
+        return Draws(self._curve.program, self._points, self._worst_first)
+
+    def leaders(self) -> Floats:
         """The best few distinct starts, best first. Empty if no draw gave finite values."""
         if not self._others:
             thetas, losses = self._project(self._fixed[None].copy())
             return thetas[np.isfinite(losses)]
-        self._draws = Draws(self._curve.program, self._points, self._n_missed)
         thinning = max(1, len(self._linear) // 8)
         thetas, losses = self._improve(self._drawn(FIRST_DRAWS // thinning))
         quiet = 0
@@ -65,7 +69,7 @@ class Search:
             new, theirs = self._improve(self._redrawn(thetas[:5], ROUND_DRAWS // thinning))
             quiet = 0 if len(theirs) and theirs[0] < losses[0] * (1 - 1e-4) else quiet + 1
             thetas, losses = self._ranked(np.r_[thetas, new], np.r_[losses, theirs])
-        return thetas[:most]
+        return thetas[:LEADERS]
 
     def preferred(self, theta: Floats) -> Floats | None:
         """Among optima that give the same curve: positive widths and rates, and small phases.
@@ -82,7 +86,7 @@ class Search:
         def oddness(own: Floats) -> tuple[int, int, float]:
             return (own[signed] < 0).sum(), (own[self._linear] < 0).sum(), np.abs(own[phases]).sum()
 
-        pair = self._curve.values(theta[None], self._points)[0]
+        fitted = self._curve.values(theta[None], self._points)[0]
         for _ in range(len(self._others) + 1):
             flips = [list(c) for k in (0, 1, 2, 3) for c in combinations(self._others[:12], k)]
             flips += [np.flatnonzero(owners == j).tolist() for j in np.unique(owners[self._others])]
@@ -93,8 +97,8 @@ class Search:
             trials = trials.reshape(-1, len(theta))
             trials[:, phases] -= 2 * np.pi * np.round(trials[:, phases] / (2 * np.pi))
             trials = self._project(trials.clip(*self._bounds))[0]
-            gaps = np.abs(self._curve.values(trials, self._points) - pair).max(axis=1)
-            best = min([theta, *trials[gaps <= 1e-6 * np.abs(pair).max()]], key=oddness)
+            gaps = np.abs(self._curve.values(trials, self._points) - fitted).max(axis=1)
+            best = min([theta, *trials[gaps <= 1e-6 * np.abs(fitted).max()]], key=oddness)
             if best is theta:
                 break
             theta = best
@@ -185,13 +189,12 @@ class Search:
 def _damped_steps(columns: Floats, residuals: Floats, damping: Floats) -> Floats:
     """Many small least-squares problems at once. `columns` is (S, k, rows)."""
     largest = np.abs(columns).max(axis=2, keepdims=True)
-    scaled = columns / np.where(largest > 1e-300, largest, np.inf)
+    scales = np.where(largest > 1e-300, largest, np.inf)
+    scaled = columns / scales
     gram, pull = scaled @ scaled.transpose(0, 2, 1), scaled @ residuals[:, :, None]
     diagonal = np.arange(columns.shape[1])
     gram[:, diagonal, diagonal] = gram[:, diagonal, diagonal].clip(min=1) * (1 + damping)
     broken = ~np.isfinite(gram.sum(axis=(1, 2)))
     gram[broken] = np.eye(len(diagonal))
-    steps: Floats = (np.linalg.solve(gram, pull) / np.where(largest > 1e-300, largest, np.inf))[
-        :, :, 0
-    ]
+    steps: Floats = (np.linalg.solve(gram, pull) / scales)[:, :, 0]
     return steps
