@@ -111,6 +111,29 @@ def test_among_equivalent_optima_the_usual_one_is_given(name):
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "speed"),
+    [
+        ("a*sin(w*t + p) + c", lambda w: w),
+        ("a*sin(w*(t - p)) + c", lambda w: w),
+        ("a*cos(2*pi*t/w + p) + c", lambda period: 2 * np.pi / period),
+        ("a*sin(2*pi*w*t) + b*cos(2*pi*w*t) + c", lambda frequency: 2 * np.pi * frequency),
+    ],
+)
+@pytest.mark.parametrize(("n", "gap", "w"), [(10, 0.1, 28.3), (10, 0.1, 14.2), (24, 1, 1.9)])
+def test_the_slowest_of_equivalent_waves_is_given(text, speed, n, gap, w):
+    t = 1990 + gap * np.arange(n)
+    y = 2 * np.sin(w * t + 1) + 3 + np.random.default_rng(0).normal(0, 1e-4, n)
+    assert speed(fit({"t": t, "y": y}, f"y = {text}").coefficients()["w"]) == approx(w, rel=1e-3)
+
+
+def test_uneven_rows_can_show_a_wave_faster_than_their_gaps():
+    rng = np.random.default_rng(0)
+    t = np.cumsum(rng.uniform(0.9, 1.1, 40))
+    run = fit({"t": t, "y": np.sin(3.6 * t + 1) + rng.normal(0, 0.01, 40)}, "y = a*sin(w*t + p)")
+    assert run.coefficients()["w"] == approx(3.6, rel=1e-3)
+
+
 def test_a_start_is_not_swapped_for_an_equivalent_optimum():
     x, _, y = noisy(CATALOGUE["Gaussian peak"], TRUTHS["Gaussian peak"])
     run = fit({"x": x, "y": y}, f"y = {CATALOGUE['Gaussian peak']}", start={"s": -0.3})

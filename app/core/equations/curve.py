@@ -57,7 +57,7 @@ class Curve:
 
     def values(self, thetas: Floats, points: Points) -> Floats:
         """Shape (S, rows), for `thetas` of shape (S, slots)."""
-        value, _ = self.program.run(self._parameters(thetas, points), points.inputs)
+        value, _ = self.program.run(self.parameters(thetas, points), points.inputs)
         shape = len(thetas), points.size
         full: Floats = value if np.shape(value) == shape else value + np.zeros(shape)
         return full
@@ -65,7 +65,7 @@ class Curve:
     def linearise(self, thetas: Floats, points: Points, slots: Sequence[int]) -> Floats:
         """Shape (S, len(slots) + 1, rows): the derivative by each of `slots`, then the value."""
         wanted = set(self.owners[list(slots)].tolist())
-        value, slopes = self.program.run(self._parameters(thetas, points), points.inputs, wanted)
+        value, slopes = self.program.run(self.parameters(thetas, points), points.inputs, wanted)
         found = np.empty((len(thetas), len(slots) + 1, points.size))
         for row, slot in enumerate(slots):
             owner = self.owners[slot]
@@ -83,7 +83,8 @@ class Curve:
         found: Floats = self.linearise(theta[None], self.read(block), range(len(theta)))[0, :-1]
         return found
 
-    def _parameters(self, thetas: Floats, points: Points) -> list[Floats]:
+    def parameters(self, thetas: Floats, points: Points) -> list[Floats]:
+        """Each one's values, of shape (S, 1), or (S, rows) if it goes by level."""
         pairs = zip(self._starts, self.program.parameters, strict=True)
         return [
             thetas[:, start + points.codes[by].clip(min=0)] if by else thetas[:, start, None]

@@ -11,9 +11,8 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.equations.curve import Points
-from app.core.equations.program import Op, Program
+from app.core.equations.program import PERIODS, Op, Program
 
-WAVES = {"sin", "cos", "tan"}
 SIZE_KEEPING = {"abs": 1.0, "sqrt": 0.5}
 LOGARITHMS = {"log": np.e, "ln": np.e, "log2": 2.0, "log10": 10.0}
 
@@ -125,9 +124,9 @@ def _natural_sizes(program: Program, points: Points, by_spread: bool) -> Floats:
 def _find_roles(program: Program, points: Points) -> Roles:
     roles = Roles({}, set(), set(), {})
     for op in program.root.walk():
-        if op.kind in WAVES:
+        if op.kind in PERIODS:
             (argument,) = op.parts
-            roles.in_waves |= {own.detail for own in argument.walk() if own.kind == "parameter"}
+            roles.in_waves |= argument.leaves("parameter")
             if argument.kind == "sum":
                 roles.phases |= {own.detail for own in argument.parts if own.kind == "parameter"}
         elif op.kind == "power" and [own.kind for own in op.parts] == ["parameter", "input"]:

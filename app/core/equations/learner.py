@@ -19,6 +19,7 @@ from app.core.survey import Frame
 SEARCH_ROWS = 500
 CHECKED_ROWS = 100_000
 OUTLYING = 8  # times the median error, which is over five standard deviations
+SAME_FIT = 1e-6  # of the target's length; a very fast wave is evaluated to few digits
 ROUGH_ROWS = 8_000  # a larger part is fitted on this many rows first
 
 
@@ -138,6 +139,13 @@ class EquationLearner:
         if not unknown[self.free].all():  # part of the start was given, so it is not swapped
             return descender.from_far(leaders[0])
         found = min(map(descender.from_near, leaders), key=lambda own: own.sse)
+        for _ in range(len(unknown)):  # one wave at a time
+            if (theta := finder.slower(found.theta)) is None:
+                break
+            slower = descender.from_near(theta)
+            if slower.sse**0.5 > found.sse**0.5 + SAME_FIT * descender.size:
+                break
+            found = slower
         preferred = finder.preferred(found.theta)
         return found if preferred is None else descender.from_near(preferred)
 

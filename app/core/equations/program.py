@@ -31,6 +31,7 @@ DERIVATIVES: dict[str, Callable[[Any, Any], Any]] = {
     "arctan": lambda x, _: 1 / (1 + x * x),
     "tanh": lambda _, value: 1 - value * value,
 }
+PERIODS = {"sin": 2 * np.pi, "cos": 2 * np.pi, "tan": np.pi}
 
 
 class Parameter(NamedTuple):
@@ -52,6 +53,19 @@ class Op(NamedTuple):
         yield self
         for part in self.parts:
             yield from part.walk()
+
+    def leaves(self, kind: str) -> set[int]:
+        """The positions of the inputs, or of the parameters, within it."""
+        return {op.detail for op in self.walk() if op.kind == kind}
+
+    def run(
+        self, parameters: Sequence[Any], inputs: Sequence[Any], wanted: Collection[int] = ()
+    ) -> tuple[Any, Slopes]:
+        if self.kind == "parameter":
+            return parameters[self.detail], {self.detail: 1.0} if self.detail in wanted else {}
+        if not self.parts:
+            return (inputs[self.detail] if self.kind == "input" else self.detail), {}
+        return _apply(self, [part.run(parameters, inputs, wanted) for part in self.parts])
 
 
 def parameter_nodes(node: Node, columns: Collection[str]) -> Iterator[tuple[Node, Parameter]]:
@@ -124,16 +138,8 @@ class Program:
         self, parameters: Sequence[Any], inputs: Sequence[Any], wanted: Collection[int] = ()
     ) -> tuple[Any, Slopes]:
         """The value, and its derivative by each `wanted` parameter. Arrays broadcast."""
-
-        def visit(op: Op) -> tuple[Any, Slopes]:
-            if op.kind == "parameter":
-                return parameters[op.detail], {op.detail: 1.0} if op.detail in wanted else {}
-            if not op.parts:
-                return (inputs[op.detail] if op.kind == "input" else op.detail), {}
-            return _apply(op, [visit(part) for part in op.parts])
-
         with np.errstate(all="ignore"):
-            return visit(self.root)
+            return self.root.run(parameters, inputs, wanted)
 
 
 def _degree(op: Op, parameters: set[int]) -> int:

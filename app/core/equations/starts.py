@@ -6,11 +6,12 @@ parts of the leaders are drawn again, until that stops helping.
 """
 
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
 from app.core.arrays import Floats, Mask
+from app.core.equations.aliases import aliases
 from app.core.equations.curve import Curve, Points
 from app.core.equations.draws import Draws
 
@@ -18,6 +19,7 @@ BULK_CELLS = 1 << 18  # draws x rows x columns, evaluated at once
 FIRST_DRAWS, ROUND_DRAWS = 3_000, 900
 CONTENDERS, LEADERS = 40, 3
 MOST_ROUNDS, QUIET_ROUNDS = 10, 2
+PHASE_DRAWS = 12
 SAME_LOSS = 1e-7
 
 
@@ -70,6 +72,25 @@ class StartFinder:
             quiet = 0 if len(theirs) and theirs[0] < losses[0] * (1 - 1e-4) else quiet + 1
             thetas, losses = self._ranked(np.r_[thetas, new], np.r_[losses, theirs])
         return thetas[:LEADERS]
+
+    def slower(self, theta: Floats) -> Floats | None:
+        """The best start at which a wave that is too fast for the points no longer is, if any."""
+        owners, trials = self._curve.owners, []
+        found = list(aliases(self._curve, theta, self._points))
+        for parameters, share in found:
+            slots = [i for i in self._others if owners[i] in parameters]
+            # Any of them may be the frequency or the period, and the rest then set the phase.
+            for slot, factor in product(slots, (share, 1 / share)):
+                own = np.tile(theta, (PHASE_DRAWS, 1))
+                rest = [i for i in slots if owners[i] != owners[slot]]
+                own[:, rest] = self._drawn(PHASE_DRAWS)[:, rest]
+                own[:, slot] *= factor
+                trials += [t for t in own.clip(*self._bounds) if self._n_aliases(t) < len(found)]
+        thetas = self._improve(np.array(trials))[0] if trials else np.zeros(0)
+        return next((own for own in thetas if self._n_aliases(own) < len(found)), None)
+
+    def _n_aliases(self, theta: Floats) -> int:
+        return len(list(aliases(self._curve, theta, self._points)))
 
     def preferred(self, theta: Floats) -> Floats | None:
         """Among optima that give the same curve: positive widths and rates, and small phases.
