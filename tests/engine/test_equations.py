@@ -293,6 +293,43 @@ def test_far_off_inputs_give_the_errors_of_near_ones():
     assert run.scores("train")[0] == approx(run.scores("train")[1], rel=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("text", "truth"),
+    [
+        ("a*exp(k*x) + c", {"a": 5, "k": 0.3, "c": 9}),
+        ("K*exp(-b*exp(-c*x))", {"K": 100, "b": 5, "c": 0.2}),
+        ("K/(1 + b*exp(-c*x))", {"K": 100, "b": 20, "c": 0.25}),
+        ("K/(1 + b/r^x)", {"K": 100, "b": 20, "r": 1.3}),
+        ("K*(1 - exp(-(x/tau))/b)", {"K": 5, "b": 1.2, "tau": 7}),
+    ],
+)
+def test_growth_on_calendar_years_equals_growth_from_zero(text, truth):
+    x = np.arange(24.0)
+    curve = by_numpy(text, {"x": x, **truth})
+    y = curve + np.random.default_rng(0).normal(0, 0.01 * np.ptp(curve), 24)
+    near, far = (Fitted({"x": x + origin, "y": y}, f"y = {text}") for origin in (0, 1996))
+    assert far.scores("train", "sse")[0] <= ((y - curve) ** 2).sum()
+    for part in "train", "cv":
+        assert far.scores(part) == approx(near.scores(part), rel=1e-6)
+    assert far.predicted([{"x": 2021}]) == approx(near.predicted([{"x": 25}]), rel=1e-6)
+    assert far.notes(0) == {}
+
+
+def test_growth_on_calendar_years_by_level_and_within_bounds():
+    x, g = np.tile(np.arange(20.0), 2), np.repeat(["p", "q"], 20)
+    y = 100 / (1 + np.where(g == "p", 20 * np.exp(-0.3 * x), 8 * np.exp(-0.2 * x)))
+    data, formula = {"x": x + 2000, "g": g, "y": y}, "y = K/(1 + b[g]*exp(-c[g]*x))"
+    run = fit(data, formula, bounds={"b": [0, None]})
+    assert run.values() == approx([100, 20 * np.exp(600), 8 * np.exp(400), 0.3, 0.2], rel=1e-6)
+    assert max(fit(data, formula, bounds={"b": [1, 1e9]}).values()) <= 1e9
+
+
+def test_growth_that_floats_cannot_hold_is_explained():
+    x = np.arange(12.0)
+    run = fit({"x": x + 2000, "y": np.exp(0.6 * x)}, "y = a*exp(k*x)")
+    assert "measured from nearby" in run.notes(0)["no_finite_start"]
+
+
 def test_a_start_on_a_plateau_has_not_converged():
     x = np.linspace(500, 600, 50)
     data = {"x": x, "y": np.exp(-(((x - 550) / 9) ** 2))}

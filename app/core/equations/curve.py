@@ -29,7 +29,7 @@ class Curve:
     """`owners` gives each slot its parameter."""
 
     def __init__(self, program: Program, levels: Mapping[str, Levels]) -> None:
-        self.program, self._levels = program, levels
+        self.program, self.levels = program, levels
         self.names: list[str] = []
         self._starts, owners = [], []
         for j, (name, by) in enumerate(program.parameters):
@@ -50,7 +50,7 @@ class Curve:
         return Points(
             block.size,
             [block.values(text) for text in self.program.inputs],
-            {by: level_codes(by, self._levels, block) for by in categories},
+            {by: level_codes(by, self.levels, block) for by in categories},
             block.values(target) if target else np.zeros(0),
             None if weights is None else np.sqrt(weights),
         )

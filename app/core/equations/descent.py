@@ -173,7 +173,7 @@ class Descender:
         # A parameter with no effect at all, or at the end of the floats, is stranded, not settled.
         is_idle = (lengths(here.factor[:, :-1]) == 0) & self._is_shared
         is_flat = is_idle.any() and here.sse**0.5 > rounding
-        here.converged = bool(is_level and not is_flat and not _is_extreme(here.theta))
+        here.converged = bool(is_level and not is_flat and not is_extreme(here.theta))
         return here
 
     def _step(self, here: Descent) -> tuple[Floats, float]:
@@ -194,6 +194,7 @@ class Descender:
         return moved
 
 
-def _is_extreme(theta: Floats) -> bool:
+def is_extreme(theta: Floats) -> bool:
+    """Whether some value is at the end of the floats."""
     sizes = np.abs(theta)
     return bool(((sizes > 1e290) | ((sizes > 0) & (sizes < 1e-290))).any())

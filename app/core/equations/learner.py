@@ -7,7 +7,8 @@ import numpy as np
 
 from app.core.arrays import Floats, Integers, Mask, lengths
 from app.core.equations.curve import Curve, Points
-from app.core.equations.descent import RANK_TOLERANCE, Descender, Descent, Objective
+from app.core.equations.descent import RANK_TOLERANCE, Descender, Descent, Objective, is_extreme
+from app.core.equations.origins import Recentred, far_origin, growths
 from app.core.equations.starts import StartFinder
 from app.core.families import Family
 from app.core.formula.target import Target
@@ -61,7 +62,7 @@ class EquationLearner:
     def __init__(
         self, family: Family, curve: Curve, sample: Sample, frame: Frame, passes: Passes
     ) -> None:
-        self.curve, self.target = curve, family.target
+        self.curve, self.target, self._family = curve, family.target, family
         self._sample, self._frame, self._passes = sample, frame, passes
         self._columns = family.inputs + family.target_columns
         p = len(curve.names)
@@ -79,6 +80,7 @@ class EquationLearner:
         is_watched = family.solver.method != "exact"
         self._start = np.where(self.free, np.nan, self.start) if is_watched else self.start
         self._optimum: Floats | None = None
+        self._nearby: tuple[Recentred, EquationLearner] | None = None
 
     @property
     def is_linear(self) -> bool:
@@ -91,16 +93,50 @@ class EquationLearner:
     def fit(self, part: Part) -> EquationFit:
         weight = abs(part.factor[0, 0])
         whole = self._descender(self.objective(part.groups), weight)
-        found = (
-            self._first(part, whole, weight)
-            if self._optimum is None
-            else whole.from_near(self._optimum)
-        )
-        self._optimum = found.theta if self._optimum is None else self._optimum
+        if self._optimum is None:
+            must_search = np.isnan(self._start).any()
+            rows = self._sample.some_rows(part.groups, SEARCH_ROWS) if must_search else NO_ROWS
+            self._nearby = self._recentred(rows)
+            if (found := self._from_nearby(part, whole)) is None:
+                found, self._nearby = self._first(part, rows, whole, weight), None
+            self._optimum = found.theta
+        else:
+            found = self._from_nearby(part, whole) or whole.from_near(self._optimum)
         solution = self._solution(found, weight)
         return EquationFit(
             self.curve, self.target, solution, found.converged, whole.objective.evaluations
         )
+
+    def _recentred(self, rows: Integers) -> "tuple[Recentred, EquationLearner] | None":
+        """The same fit with far-off inputs measured from nearby, if that would be the same fit."""
+        # A start or a bound on a scale is in the units of the equation as written.
+        is_open = np.isnan(self._start) & np.isin(self.bounds, [-np.inf, 0, np.inf]).all(axis=0)
+        found = [g for g in growths(self.curve.program) if is_open[self.curve.slots(g.scale)].all()]
+        if not found:
+            return None
+        columns = self._sample.table.columns
+        ends = {g.column.name: far_origin(columns[g.column.name].read(rows)) for g in found}
+        origins = {name: origin for name, origin in ends.items() if origin}
+        if not origins:
+            return None
+        recentred = Recentred(self.curve, [g for g in found if g.column.name in origins], origins)
+        return recentred, EquationLearner(
+            self._family, recentred.nearby, self._sample, self._frame, self._passes
+        )
+
+    def _from_nearby(self, part: Part, whole: Descender) -> Descent | None:
+        """None if there is no such fit, or if floats cannot hold its optimum as written."""
+        if self._nearby is None:
+            return None
+        recentred, learner = self._nearby
+        near = learner.fit(part)
+        whole.objective.evaluations += near.evaluations
+        theta = near.solution.coefficients[:, 0]
+        written = recentred.as_written(theta)
+        if is_extreme(written) or ((written == 0) & (theta != 0)).any():
+            return None
+        found = whole.from_near(written)
+        return found if found.sse < np.inf else None
 
     def _descender(self, objective: Objective, root_weight: float) -> Descender:
         size = root_weight * (abs(self._frame.shift) + self._frame.scale / 4)
@@ -109,7 +145,8 @@ class EquationLearner:
         precision = 1e-4 / n**0.5 if n > ROUGH_ROWS else 1e-12
         return Descender(objective, self.free, self.bounds, size, precision)
 
-    def _first(self, part: Part, whole: Descender, root_weight: float) -> Descent:
+    def _first(self, part: Part, rows: Integers, whole: Descender, root_weight: float) -> Descent:
+        """`rows` are those to search for a start on, if one is needed."""
         n = self._sample.count(part.groups)
         rough = whole
         if n > 2 * ROUGH_ROWS:
@@ -117,11 +154,9 @@ class EquationLearner:
                 range(1), self._sample.subsample(part.groups, ROUGH_ROWS, self._columns)
             )
             rough = self._descender(some, root_weight * (ROUGH_ROWS / n) ** 0.5)
-        unknown = np.isnan(self._start)
-        if not unknown.any():
+        if not np.isnan(self._start).any():
             found = (rough.from_near if self.is_linear else rough.from_far)(self._start)
         else:
-            rows = self._sample.some_rows(part.groups, SEARCH_ROWS)
             found = self._searched(rows, rough)
             if found.sse < np.inf and len(missed := self._badly_missed(part, found.theta)):
                 # A narrow peak can fall between sampled rows, so search again with those rows in.

@@ -87,7 +87,7 @@ class Program:
     """`inputs` are the largest parts that have no parameter, which are worked out only once."""
 
     def __init__(self, text: str, columns: Collection[str]) -> None:
-        self.text, self._columns = text, columns
+        self.text, self.columns = text, columns
         found = dict.fromkeys(own for _, own in parameter_nodes(expression(text), columns))
         self.parameters = list(found)
         self.inputs: list[str] = []
@@ -95,9 +95,9 @@ class Program:
 
     def _compile(self, node: Node) -> Op:
         node = tree.unwrap(node)
-        first = next(parameter_nodes(node, self._columns), None)
+        first = next(parameter_nodes(node, self.columns), None)
         if first is None:
-            if not any(name in self._columns for name in tree.names_in(node)):
+            if not any(name in self.columns for name in tree.names_in(node)):
                 return Op("number", np.float64(evaluate(node, Table(0, {}), slice(0))))
             if (text := tree.render(node)) not in self.inputs:
                 self.inputs.append(text)
@@ -105,7 +105,7 @@ class Program:
         if first[0] is node:
             return Op("parameter", self.parameters.index(first[1]))
         match node:
-            case tree.Power(children=(tree.Name("e"), exponent)) if "e" not in self._columns:
+            case tree.Power(children=(tree.Name("e"), exponent)) if "e" not in self.columns:
                 return Op("exp", None, (self._compile(exponent),))
         parts = tuple(map(self._compile, node.children))
         match node:
