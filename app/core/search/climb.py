@@ -27,6 +27,7 @@ from app.core.search.pool import Pool, Solved
 MOST_STEPS = 40
 MOST_PARAMETERS = 160
 ROWS_FOR_A_PARAMETER = 4
+LINEAR_ALPHA = 0.01  # for the plain linear model as a whole
 FIRST_ALPHA = 0.003  # for each kind of move, until something is known to be there
 FIRST_SHAPE_ALPHA = 0.01  # until a straight model is known to fall short
 LATER_ALPHA = 0.07
@@ -37,6 +38,7 @@ MOST_GIVEN_UP = 0.03  # of the squared error, to be rid of a parameter that beat
 VERIFIED = 6
 ROWS_TO_WEIGH_UNITS = 3_000
 PRICE = 0.0006  # of a parameter, as a share of the squared error, however many rows there are
+EXACT = 1e-18  # of the variance: what is left is rounding, which nothing should chase
 STEADY = 0.5  # standard errors
 STEADY_SHAPE = 1.3  # for the first curve, cut or product: one row alone comes to 1
 EVIDENT = 0.4  # of the squared error, without the row that gains most
@@ -83,7 +85,7 @@ class Climb:
         assert mean
         yield (here := mean)
         full = self.visit(linear) if self.pool.width(linear) < self.pool.n_rows / 2 else None
-        if full and is_better_than_chance(mean, full, 0.01):
+        if full and is_better_than_chance(mean, full):
             yield (here := self._pruned(full))
         for _ in range(MOST_STEPS):
             if not self.has_time() or here.fit.sse < 1e-20 * mean.fit.sse:
@@ -195,13 +197,13 @@ class Climb:
         return place if terms == place.terms else self.visit(terms, place.added) or place
 
 
-def is_better_than_chance(mean: Place, place: Place, alpha: float) -> bool:
+def is_better_than_chance(mean: Place, place: Place) -> bool:
     """The F test of a model that was not chosen by looking at the rows."""
     size, fit = place.size - 1, place.fit
     if size < 1 or fit.df < 1:
         return False
     ratio = (mean.fit.sse - fit.sse) / max(fit.sse, 1e-200)
-    return bool(special.fdtrc(size, fit.df, ratio * fit.df / size) < alpha)
+    return bool(special.fdtrc(size, fit.df, ratio * fit.df / size) < LINEAR_ALPHA)
 
 
 def _least_share(sizes: Integers) -> Floats:

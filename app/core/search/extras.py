@@ -15,6 +15,7 @@ from app.core.plan import make_plan
 from app.core.results import Candidate
 from app.core.sample import Passes
 from app.core.search.atoms import Terms
+from app.core.search.climb import EXACT
 from app.core.search.ground import Ground
 from app.core.search.road import Step
 from app.core.spec import RunSpec
@@ -24,7 +25,6 @@ from app.errors import SpecError
 PENALISED_ROWS = 40  # for each parameter; with more, a penalty has nothing to add
 CLEAR_GAIN = 0.97
 BEYOND_CHANCE = 12  # in units of the variance: more than noise would let a penalised fit explain
-EXACT = 1e-18  # of the variance: what is left is rounding, which nothing should chase
 EQUATION_ROWS = 1_500
 LINEAR_EQUATIONS = {"Straight line", "Logarithm"}  # the climb has tried these
 
@@ -68,7 +68,7 @@ class Extras:
         """`step` with a penalty, if that clearly beats `rival`."""
         if not (2 < step.size > len(self.ground.rows) / PENALISED_ROWS and self.has_time()):
             return None
-        tried = [own for own in self._score([step.item | {"penalty": {"kind": kind}}]) if own.cv]
+        tried = [own for own in self._score(step.item | {"penalty": {"kind": kind}}) if own.cv]
         best = min(tried, key=lambda own: own.cv.mse if own.cv else 0, default=None)
         if not (best and best.cv and best.cv.mse < CLEAR_GAIN * rival.loss):
             return None
@@ -85,21 +85,14 @@ class Extras:
                 fitted += [(bic, entry.name, entry.formula) for bic in self._bic(entry.formula, n)]
         trials = [(f"the {name} equation", formula) for _, name, formula in sorted(fitted)[:2]]
         if category:
-            left = f"{ground.target} = "
             trials += [
-                (
-                    f"{phrase} for each `{category}`",
-                    left
-                    + for_each_level(
-                        formula.removeprefix(left), quote(category), ground.table.columns
-                    ),
-                )
+                (f"{phrase} for each `{category}`", self._by_level(formula, category))
                 for phrase, formula in trials
             ]
         steps = [
             Step({"formula": formula}, [phrase], own.cv.mse, own.n_parameters or 0, rival)
             for phrase, formula in trials
-            for own in (self._score([{"formula": formula}]) if self.has_time() else [])
+            for own in (self._score({"formula": formula}) if self.has_time() else [])
             if own.cv and not own.notes
         ]
         best = min(steps, key=lambda own: _priced(own.loss, own.size, n), default=None)
@@ -108,17 +101,22 @@ class Extras:
         # A curve with a free frequency or a free peak can find a shape in any noise.
         return best if _priced(best.loss, 2 * best.size + 1, n) < _priced(mean.loss, 1, n) else None
 
+    def _by_level(self, formula: str, category: str) -> str:
+        left, columns = f"{self.ground.target} = ", self.ground.table.columns
+        return left + for_each_level(formula.removeprefix(left), quote(category), columns)
+
     def _bic(self, formula: str, n: int) -> list[float]:
+        """Empty if the equation does not fit soundly."""
         return [
             _priced(own.train.mse, size, n)
-            for own in self._score([{"formula": formula}], every=-(-len(self.ground.rows) // n))
+            for own in self._score({"formula": formula}, every=-(-len(self.ground.rows) // n))
             if own.train and not own.notes and 0 < (size := own.n_parameters or 0) <= n / 3
         ]
 
-    def _score(self, items: list[dict[str, Any]], every: int | None = None) -> list[Candidate]:
+    def _score(self, item: dict[str, Any], every: int | None = None) -> list[Candidate]:
         """With `every`, on fewer rows and without folds."""
         table, fold = self._table
-        is_forward = self.ground.plan.split.scheme == "forward"
+        is_forward = self.ground.is_forward
         folds = len(np.unique(self.ground.folds)) - is_forward
         cv = {"kind": "time" if is_forward else "column", "column": fold, "folds": folds}
         if every:
@@ -126,7 +124,7 @@ class Extras:
                 n: replace(own, values=own.values[::every]) for n, own in table.columns.items()
             }
             table = Table(len(columns[fold].values), columns)
-        fields = {"formula": items, "test": None, "cv": None if every else cv}
+        fields = {"formula": [item], "test": None, "cv": None if every else cv}
         spec = RunSpec.model_validate(fields | {"dataset": "", "weights": self.ground.spec.weights})
         try:
             plan = make_plan(spec, table, None, self.ground.limits)

@@ -55,13 +55,17 @@ class Ground:
 
     def settle(self) -> None:
         if self.screening.gappy:
-            self.screening.weigh_gaps(
-                _training_rows(self._plan(self._formula(self._deciding_terms())))
-            )
+            without_gappy = self._plan(self._formula(self._deciding_terms()))
+            self.screening.weigh_gaps(_training_rows(without_gappy))
         self._dealt_terms = self._deciding_terms()
         self.plan = self._plan(self._formula(self._dealt_terms))
-        self.screening.drop_counters(_training_rows(self.plan))
-        self.screening.drop_giveaways(_training_rows(self.plan))
+        training = _training_rows(self.plan)
+        self.screening.drop_counters(training)
+        self.screening.drop_giveaways(training)
+
+    @property
+    def is_forward(self) -> bool:
+        return self.plan.split.scheme == "forward"
 
     @property
     def notes(self) -> list[Note]:
@@ -119,7 +123,7 @@ class Ground:
             rows = np.sort(rows[np.unique(twins[rows], return_index=True)[1]])
         return rows[np.argsort(self._fold_of(rows), kind="stable")]
 
-    @property
+    @cached_property
     def folds(self) -> Integers:
         return self._fold_of(self.rows)
 

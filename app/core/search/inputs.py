@@ -50,6 +50,10 @@ class SearchInput:
         return np.argsort(self.values, kind="stable")
 
     @property
+    def is_switch(self) -> bool:
+        return self.is_number and len(self.distinct[0]) == 2
+
+    @property
     def may_bend(self) -> bool:
         """A date is always predicted beyond its range, where only a line is safe."""
         return self.column.type == "number" and len(self.distinct[0]) > 2

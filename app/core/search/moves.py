@@ -1,7 +1,7 @@
 """The terms that are worth trying next, given those in the model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
@@ -29,6 +29,7 @@ class Moves:
 
     inputs: dict[str, SearchInput]
     n_rows: int
+    _supported: dict[Term, bool] = field(default_factory=dict)
 
     @cached_property
     def whole(self) -> frozenset[str]:
@@ -61,9 +62,8 @@ class Moves:
 
     def _levels(self, own: SearchInput, least: int) -> list[Atom]:
         codes, counts = own.distinct
-        commonest = np.argsort(-counts, kind="stable")[
-            : min(MOST_LEVELS, len(codes) - own.by_level)
-        ]
+        most = min(MOST_LEVELS, len(codes) - own.by_level)
+        commonest = np.argsort(-counts, kind="stable")[:most]
         return [Atom(own.name, "level", int(codes[i])) for i in commonest if counts[i] >= least]
 
     @cached_property
@@ -117,10 +117,6 @@ class Moves:
                 groupings += levels[:6] if not self._is_supported((one, other)) else []
             yield from (t for own in groupings if self._is_supported(t := (own, other)))
 
-    @cached_property
-    def _supported(self) -> dict[Term, bool]:
-        return {}
-
     def _is_supported(self, term: Term) -> bool:
         if term not in self._supported:
             self._supported[term] = self._has_support(*term)
@@ -149,7 +145,7 @@ class Moves:
         """(sides, rows): the sets of rows that an atom treats apart."""
         own = self.inputs[atom.column]
         sides: Mask = np.ones((1, self.n_rows), dtype=bool)
-        if atom.kind == "category" or (own.is_number and len(own.distinct[0]) == 2):
+        if atom.kind == "category" or own.is_switch:
             sides = own.values == own.distinct[0][:, None]
         elif atom.kind in {"level", "step", *HINGES}:
             inside = own.values == atom.value if atom.kind == "level" else own.values > atom.value
@@ -160,8 +156,7 @@ class Moves:
         """The sharpest jumps in the residuals along each input: overall, or within a level."""
         contexts: list[tuple[Atom | None, Mask]] = [(None, np.ones(self.n_rows, dtype=bool))]
         for atom in active:
-            own = self.inputs[atom.column]
-            is_switch = own.is_number and len(own.distinct[0]) == 2
+            is_switch = self.inputs[atom.column].is_switch
             if (atom.is_grouping or is_switch) and len(sides := self._sides(atom)) <= 4:
                 contexts += [(atom, side) for side in sides]
         masks = np.array([mask for _, mask in contexts[: MOST_CONTEXTS + 1]])

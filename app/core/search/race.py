@@ -8,7 +8,7 @@ import numpy as np
 from app.core.formula.grammar import expression
 from app.core.formula.target import read_target
 from app.core.search.atoms import Terms
-from app.core.search.climb import MOST_STEPS, Climb, Place
+from app.core.search.climb import EXACT, MOST_STEPS, Climb, Place
 from app.core.search.ground import Ground
 from app.core.search.moves import Moves
 from app.core.search.pool import Pool
@@ -27,8 +27,7 @@ class Race:
 
     def __post_init__(self) -> None:
         ground = self.ground
-        is_forward = ground.plan.split.scheme == "forward"
-        self.pool = Pool(ground.inputs, ground.root_weights, ground.folds, is_forward)
+        self.pool = Pool(ground.inputs, ground.root_weights, ground.folds, ground.is_forward)
         moves = Moves(ground.inputs, len(ground.rows))
         self.pool.add(moves.plain)
         self.linear = self._independent(tuple(own for own in moves.plain if own in self.pool))
@@ -60,7 +59,7 @@ class Race:
 
     def _priced(self, way: list[Place]) -> float:
         end = min(way, key=lambda place: place.loss)
-        loss = max(end.loss, 1e-18 * way[0].loss)  # below that is rounding, which has no say
+        loss = max(end.loss, EXACT * way[0].loss)
         return float(np.log(loss)) + end.size * max(1 / self.pool.n_rows, 1e-3)
 
     def _transforms(self) -> Iterator[str]:

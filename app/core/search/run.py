@@ -67,14 +67,10 @@ class Searcher:
         bare, full = plain.visit(()), plain.visit(race.linear)
         assert bare
         mean.loss = bare.loss
-        item, size = (
-            {"formula": writer.formula(plain.target, race.linear)},
-            race.pool.width(race.linear),
-        )
-        linear = Step(
-            item, ["the plain linear model"], full.loss if full else np.inf, 1 + size, mean
-        )
-        is_real = bool(full and is_better_than_chance(bare, full, 0.01))
+        item = {"formula": writer.formula(plain.target, race.linear)}
+        loss, size = full.loss if full else np.inf, 1 + race.pool.width(race.linear)
+        linear = Step(item, ["the plain linear model"], loss, size, mean)
+        is_real = bool(full and is_better_than_chance(bare, full))
         linear.vouched = is_real or len(ground.rows) < TESTABLE_ROWS
 
         climb, way = race.run(lambda done: self.passes.report(EXPLORING * done))

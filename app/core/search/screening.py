@@ -1,7 +1,6 @@
 """Choose the columns that a search may use, and say which it leaves out and why."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -66,7 +65,7 @@ class Screening:
 
     def by_looks(self, rows: Mask) -> None:
         """Uses no value of the target. `rows` are those that could train."""
-        for reason, names in self._by_reason(lambda name: self._unfit(name, rows)).items():
+        for reason, names in self._unfit_by_reason(rows).items():
             self._leave_out(names, reason)
         gaps = {
             n: self.table.columns[n] for n in self.names if self.table.columns[n].summary.missing
@@ -83,8 +82,8 @@ class Screening:
 
     def weigh_gaps(self, training: Integers) -> None:
         """Take back each column with gaps that explains more than its missing rows would."""
-        rows, n = _thinned(training), len(_thinned(training))
-        waiting = self.gappy[:MOST_WEIGHED]
+        rows = _thinned(training)
+        n, waiting = len(rows), self.gappy[:MOST_WEIGHED]
         while waiting:
             worths = {name: self._worth(name, rows, n) for name in waiting}
             if worths[best := max(waiting, key=worths.__getitem__)] <= 0:
@@ -153,10 +152,10 @@ class Screening:
             copies += [name] * (gain.p > 1e-3 or gain.share < CAUSE_SHARE)
         return copies
 
-    def _by_reason(self, reason_for: Callable[[str], str | None]) -> dict[str, list[str]]:
+    def _unfit_by_reason(self, rows: Mask) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for name in self.names:
-            if reason := reason_for(name):
+            if reason := self._unfit(name, rows):
                 found.setdefault(reason, []).append(name)
         return found
 
