@@ -197,6 +197,14 @@ def test_a_date_makes_folds_go_forward():
     assert run.chosen.test.rmse < 1.3
 
 
+def test_no_equation_is_tried_for_each_date(monkeypatch):
+    monkeypatch.delattr("app.core.search.extras.for_each_level")
+    table, noise = inputs(200)
+    day = pd.date_range("2020-01-01", periods=100).repeat(2)
+    y = 9 * np.exp(-table.a / 2) + np.arange(200) / 100 + noise / 10
+    assert used(Searched({"a": table.a, "day": day, "y": y}, "y")) == {"a", "day"}
+
+
 def test_a_product_of_lines_keeps_its_trend_beyond_the_range():
     table, noise = inputs(400)
     table.loc[table.split == "test", "a"] += 8

@@ -60,7 +60,7 @@ class Extras:
         numbers = [name for name, own in ground.inputs.items() if own.may_bend]
         others = {atom.column for term in terms for atom in term} - set(numbers)
         if len(numbers) == 1 and len(others) <= 1:
-            by = next((name for name in others if not ground.inputs[name].by_level), None)
+            by = next((name for name in others if ground.inputs[name].has_few_levels), None)
             found += filter(None, [self._equation(numbers[0], by, best(), mean)])
         return found
 

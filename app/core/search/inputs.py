@@ -54,6 +54,11 @@ class SearchInput:
         return self.is_number and len(self.distinct[0]) == 2
 
     @property
+    def has_few_levels(self) -> bool:
+        """Few enough for each to have a curve of its own."""
+        return self.is_switch if self.is_number else not self.by_level
+
+    @property
     def may_bend(self) -> bool:
         """A date is always predicted beyond its range, where only a line is safe."""
         return self.column.type == "number" and len(self.distinct[0]) > 2
