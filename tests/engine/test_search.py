@@ -168,6 +168,19 @@ def test_useless_and_leaking_columns_are_left_out():
     assert used(Searched(table, "y", columns=["cash", "card", "d"])) == {"cash", "card"}
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_parts_of_a_total_are_left_out_until_asked_for(seed):
+    table = inputs(200, seed)[0][list("abcd")]
+    run = Searched(table.assign(y=table.a + table.b), "y")
+    note = run.findings()["gives_target_away"]
+    assert (run.chosen.formula, note.refit.label) == ("y ~ 1", "Search with them")
+    assert "`y` equals `a + b`" in note.message
+    assert "`search.columns`" in note.message
+    again = Searched(run.table, **note.refit.spec["search"])
+    assert again.chosen.formula == "y ~ a + b"
+    assert again.chosen.step.endswith("left the error as it was, with fewer parameters.")
+
+
 def test_a_column_with_gaps_stays_if_it_is_worth_its_rows():
     table, noise = inputs(300)
     table["y"] = 3 * table.a + table.b + noise

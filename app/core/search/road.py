@@ -6,7 +6,7 @@ from typing import Any
 from app.core.notes import Note, counted
 from app.core.results import Candidate, Summary
 from app.core.search.atoms import Terms
-from app.core.search.climb import Climb, Place
+from app.core.search.climb import EXACT, Climb, Place
 from app.core.search.writer import Writer
 from app.core.verdict import number
 
@@ -52,9 +52,10 @@ def steps_along(
     """A place that is no better than the last step is told as part of the next."""
     steps, last = [], start
     phrases = [f"fitting `{climb.target.text}`"] if climb.target.steps else []
+    rounding = EXACT * climb.response.var()
     for place in places:
         phrases += [writer.added(place.added)] if place.added else []
-        is_smaller = place.size < last.size and place.loss <= AS_GOOD * last.loss
+        is_smaller = place.size < last.size and place.loss <= max(AS_GOOD * last.loss, rounding)
         if place.terms and (place.loss < last.loss or is_smaller):
             phrases += filter(None, [writer.dropped(before, place.terms)])
             item = {"formula": writer.formula(climb.target, place.terms)}
@@ -94,7 +95,7 @@ def _effect(before: Candidate, after: Candidate) -> str:
     old, new = (own.cv if before.cv or after.cv else own.train for own in (before, after))
     if not (old and new and old.rmse):
         return "" if new else " could not be scored"
-    change = new.rmse / old.rmse - 1
+    change = 0 if old.r2 == new.r2 == 1 else new.rmse / old.rmse - 1  # rounding is no change
     is_smaller = (after.n_parameters or 0) < (before.n_parameters or 0)
     instead = ", with fewer parameters" * (is_smaller and change > -0.0005)
     if abs(change) < 0.0005:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from app.core.arrays import Floats, Integers, Mask
-from app.core.checks.giveaways import find_giveaway, near_copies
+from app.core.checks.giveaways import Giveaway, find_giveaway, near_copies
 from app.core.checks.probe import Probe, indicators, powers, ranks
 from app.core.families import unfit_as_input
 from app.core.notes import Note, Refit
@@ -109,7 +109,7 @@ class Screening:
 
     def drop_giveaways(self, training: Integers) -> None:
         """A precise law looks the same as a leak, so doubtful ones stay unless other inputs can
-        take their place."""
+        take their place. A plain total or copy is no law, and always goes."""
         rows, everything = _thinned(training), list(self.names)
         target = self.table.columns[self.search.target].read(rows)
         for _ in range(MOST_GIVEAWAYS if self.search.columns is None else 0):
@@ -123,21 +123,23 @@ class Screening:
             gain = self._probe([], rows).gain(self._columns(rest[: len(rows) // 8], rows))
             if not ((exact and exact.is_bookkeeping) or (gain.p < 1e-3 and gain.share > 0.05)):
                 return
-            sign = (
-                f"equals {as_code(exact.relation)}"
-                if exact
-                else "rises and falls with it almost exactly"
-            )
-            message = (
-                f"Left out {listing(names)}, which would give the target away: "
-                f"{as_code(self.search.target)} {sign}."
-            )
-            again = self.search.model_copy(update={"columns": everything})
-            refit = Refit(
-                label="Search with it", spec=self.spec.model_dump() | {"search": dict(again)}
-            )
-            self.notes.append(Note(code="gives_target_away", message=message, refit=refit))
+            self._note_giveaway(names, exact, everything)
             self.names = rest
+
+    def _note_giveaway(self, names: list[str], exact: Giveaway | None, allowed: list[str]) -> None:
+        them, are = ("it", "it is") if len(names) == 1 else ("them", "they are")
+        sign = f"rises and falls with {them} almost exactly"
+        sign = f"equals {as_code(exact.relation)}" if exact else sign
+        message = (
+            f"Left out {listing(names)}, which would give the target away: "
+            f"{as_code(self.search.target)} {sign}. "
+            f"If {are} known before the target is, search with {them}: "
+            "columns listed in `search.columns` are kept."
+        )
+        again = self.search.model_copy(update={"columns": allowed})
+        spec = self.spec.model_dump() | {"search": dict(again)}
+        refit = Refit(label=f"Search with {them}", spec=spec)
+        self.notes.append(Note(code="gives_target_away", message=message, refit=refit))
 
     def _copies(self, suspects: list[str], rows: Integers) -> list[str]:
         """A copy is the target and some error. If other inputs explain that, it is a cause."""
