@@ -37,6 +37,7 @@ MODELS = [
     ("y ~ x*flag + I(other == 'True')", {}),
     ("y = a[g]*x^b/(c^b + x^b) + d*e^(-z/10)", {}),
     ("y = a + b*exp(-(x - m)^2*200)", {"start": {"a": 20, "b": 5, "m": 5}}),
+    ("decay = a*exp(-b*year) + c", {}),
     ("y ~ x + z", {"solver": {"method": "guess", "at": {"x": -2, "z": 0.5}}}),
 ]
 
@@ -48,6 +49,7 @@ def table(n, seed):
     data[ODD_NAME], data["odd"] = rng.normal(size=n), rng.choice(ODD_LEVELS, n)
     data["class"], data["value"] = rng.normal(size=(2, n))
     data["flag"], data["other"] = rng.random((2, n)) < 0.5  # stored as the texts True and False
+    data["decay"] = 9 * np.exp(0.3 * (1990 - data.year)) + data.y / 100
     return data
 
 

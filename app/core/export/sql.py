@@ -1,6 +1,7 @@
 """One SQL expression over the column names. Only dates differ between SQLite and PostgreSQL."""
 
 import math
+from functools import cached_property
 from typing import ClassVar, Literal
 
 from app.core.export.language import Code, Language, refuse_text_order
@@ -19,8 +20,6 @@ DAYS: dict[Dialect, str] = {
 class Sql(Language):
     functions: ClassVar = {
         "arctan": "ATAN({})",
-        # PostgreSQL calls underflow and overflow errors, where a curve has merely levelled off.
-        "exp": "CASE WHEN {0} < -500 THEN 0.0 WHEN {0} > 700 THEN 1e304 ELSE EXP({0}) END",
         "log": "LN({})",
         "log1p": "LN(1.0 + ({}))",
         "log2": f"(LN({{}}) / {math.log(2)!r})",
@@ -55,6 +54,19 @@ class Sql(Language):
             return Code(f"CASE {' '.join(cases)} ELSE {text} END")
         # Without the cast, dividing whole numbers would drop the remainder.
         return Code(f"CAST({name} AS {'TEXT' if own.type == 'category' else 'DOUBLE PRECISION'})")
+
+    def call(self, function: str, argument: Code) -> Code:
+        if function != "exp":
+            return super().call(function, argument)
+        # PostgreSQL calls underflow and overflow errors, where a curve has merely levelled off.
+        x, least = argument.text, self._least_exponent
+        return Code(f"CASE WHEN {x} < {least} THEN 0.0 WHEN {x} > 700 THEN 1e304 ELSE EXP({x}) END")
+
+    @cached_property
+    def _least_exponent(self) -> int:
+        """It leaves room for small factors, unless a huge one may bring the result back to size."""
+        numbers = (own for own in tree.walk(self.recipe.value) if isinstance(own, tree.Number))
+        return -708 if any(own.value > 1e100 for own in numbers) else -500
 
     def text(self, value: str) -> str:
         return "'" + value.replace("'", "''") + "'"
