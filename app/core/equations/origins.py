@@ -19,6 +19,8 @@ from app.core.formula.grammar import expression
 from app.core.formula.tree import Node
 from app.core.table import Column, ColumnSummary, Table
 
+FAR = 5  # times an input's range, from zero; nearer in, the equation as written fits faster
+
 
 class Growth(NamedTuple):
     """`factor` is exponential in `column`, and the parameter `scale` can absorb any multiple of it.
@@ -57,9 +59,9 @@ def growths(program: Program) -> list[Growth]:
 
 
 def far_origin(values: Floats) -> float | None:
-    """The end nearest zero, if it is over twice as far from zero as from the other end."""
+    """The end nearest zero, if the values are far off."""
     nearest = float(values[np.abs(values).argmin()])
-    return nearest if abs(nearest) > 2 * np.ptp(values) > 0 else None
+    return nearest if abs(nearest) > FAR * np.ptp(values) > 0 else None
 
 
 class Recentred:
