@@ -8,14 +8,27 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import equations, fitting, operations, pages, reading, search, shapes, using
+from benchmarks import (
+    checking,
+    equations,
+    fitting,
+    glmnet,
+    operations,
+    pages,
+    reading,
+    search,
+    shapes,
+    using,
+)
 from tests.server import serve
 
 SUITES = {
     "fitting": fitting.races,
+    "glmnet": glmnet.races,
     "equations": equations.races,
     "reading": reading.races,
     "using": using.races,
+    "checking": checking.races,
     "search": search.races,
     "shapes": shapes.races,
     "pages": pages.races,

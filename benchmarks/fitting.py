@@ -118,6 +118,9 @@ class Regression:
             repeats=9,
         )
 
-    def same_slopes(self, run, index, peer, tolerance):
+    def slopes(self, run, index):
         found = self.server.get(f"/api/runs/{run['id']}/candidates/{index}")["coefficients"]
-        assert_allclose([c["estimate"] for c in found[1:]], peer.coef_, atol=tolerance)
+        return [own["estimate"] for own in found[1:]]
+
+    def same_slopes(self, run, index, peer, tolerance):
+        assert_allclose(self.slopes(run, index), peer.coef_, atol=tolerance)

@@ -23,6 +23,7 @@ SWITCH = """async (id) => {
     const drawn = new Promise((done) => document.addEventListener("charts-drawn", done));
     document.getElementById(id).click();
     await drawn;
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));  // on screen
     return (performance.now() - started) / 1000;
 }"""
 STORED_RUNS = 10_000

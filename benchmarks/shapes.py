@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.compose import TransformedTargetRegressor
@@ -29,19 +30,54 @@ def races(server: Server, rng: np.random.Generator) -> Iterator[Race]:
     yield single(tall)
     yield leave_one_out(tall)
     yield from variations(server, rng, 1_000_000)
-    yield single(Regression(server, rng, 20_000, 2_000), target=None)
-    yield many_levels(server, rng, 200_000, 500)
+    wide = Regression(server, rng, 20_000, 2_000)
+    yield single(wide, repeats=3)
+    yield with_errors(server, wide.dataset, "y ~ .", wide.shape, sm.add_constant(wide.x), wide.y)
+    yield cross_validated(wide)
+    yield from many_levels(server, rng, 200_000, 500)
 
 
-def single(made: Regression, target: float | None = 1) -> Race:
+def single(made: Regression, repeats: int = 9) -> Race:
     return Race(
         f"one fit, no folds, {made.shape}",
         PEER,
-        target,
+        1,
         lambda: made.server.run(made.dataset, "y ~ .", cv=None, test=None),
         lambda: plain().fit(made.x, made.y),
         lambda run, peer: made.same_slopes(run, 0, peer, 1e-8),
-        repeats=9 if target else 1,
+        repeats=repeats,
+    )
+
+
+def with_errors(server: Server, dataset, formula: str, shape: str, design, y) -> Race:
+    def ours():
+        run = server.run(dataset, formula, cv=None, test=None)
+        found = server.get(f"/api/runs/{run['id']}/candidates/0")["coefficients"]
+        return [own["se"] for own in found]
+
+    return Race(
+        f"one fit with standard errors, no folds, {shape}",
+        "statsmodels' `OLS`",
+        2,
+        ours,
+        lambda: sm.OLS(y, design).fit().bse,
+        lambda own, peer: assert_allclose(own, peer, 1e-8),
+        repeats=1,
+    )
+
+
+def cross_validated(made: Regression) -> Race:
+    def agree(run, peer):
+        assert_allclose(run["candidates"][0]["cv"]["mse"], -peer["test_score"].mean(), 0.03)
+
+    return Race(
+        f"five folds, {made.shape}",
+        f"{PEER}, cross-validated",
+        None,
+        lambda: made.server.run(made.dataset, "y ~ .", **FIVE_FOLDS),
+        lambda: cross_validate(plain(), made.x, made.y, **SCORED),
+        agree,
+        repeats=1,
     )
 
 
@@ -99,18 +135,21 @@ def variations(server: Server, rng: np.random.Generator, n: int) -> Iterator[Rac
     yield spline_race
 
 
-def many_levels(server: Server, rng: np.random.Generator, n: int, levels: int) -> Race:
+def many_levels(server: Server, rng: np.random.Generator, n: int, levels: int) -> Iterator[Race]:
     codes, x = rng.integers(0, levels, n), rng.normal(size=n)
     y = rng.normal(size=levels)[codes] + rng.normal(size=levels)[codes] * x + rng.normal(size=n)
-    dataset = server.upload(as_csv({"g": [f"g{code}" for code in codes], "x": x, "y": y}))
+    dataset = server.upload(as_csv({"g": [f"g{code:04}" for code in codes], "x": x, "y": y}))
 
     def peer():
         places = np.arange(n), codes
         design = sparse.hstack([sparse.csr_array((own, places)) for own in (np.ones(n), x)], "csr")
         return cross_validate(LinearRegression(fit_intercept=False), design, y, **SCORED)
 
-    return Race(
-        f"a slope for each of {levels} levels, {n:,} rows",
+    shape, dummies = f"a slope for each of {levels} levels, {n:,} rows", np.eye(levels)[codes, 1:]
+    dense = np.c_[np.ones(n), dummies, x, dummies * x[:, None]]
+    yield with_errors(server, dataset, "y ~ g*x", shape, dense, y)
+    yield Race(
+        shape,
         "sparse `LinearRegression`, with no standard errors",
         None,
         lambda: server.run(dataset, "y ~ g*x", **FIVE_FOLDS),

@@ -10,7 +10,7 @@ from app.core.arrays import Floats
 from app.core.checks.findings import findings
 from app.core.checks.subject import Subject
 from app.core.equations.learner import EquationFit
-from app.core.factor import group_factors, merge
+from app.core.factor import group_factors, merge, quick_merge
 from app.core.families import YARDSTICK
 from app.core.features import Basis
 from app.core.learning import Part
@@ -48,6 +48,7 @@ def score(plan: Plan, passes: Passes, eligible: Collection[int] | None = None) -
     if (shortcut := _shortcut(plan, fits, passes)) and (split := shortcut.split_for_refits()):
         plan = replace(plan, split=split, sample=replace(plan.sample, group=split.group))
         factors, training, final = _first_pass(plan, lineup.basis, passes)
+        shortcut = _shortcut(plan, fits, passes)
 
     scorer = Scorer(
         sample=plan.sample,
@@ -59,7 +60,7 @@ def score(plan: Plan, passes: Passes, eligible: Collection[int] | None = None) -
         learners={i: lineup.entries[i].learner for i in fits},
         fits=fits,
         passes=passes,
-        shortcut=_shortcut(plan, fits, passes),
+        shortcut=shortcut,
         longest_path=max(map(len, paths.values()), default=1),
     )
     recorder = Recorder(plan, lineup, paths, scorer)
@@ -96,7 +97,7 @@ def _first_pass(plan: Plan, basis: Basis, passes: Passes) -> tuple[dict[int, Flo
     split = plan.split
     groups = range(split.n_training + split.has_test)
     factors = group_factors(plan.sample, basis, groups, passes, progress=(0.05, 0.6))
-    training = Part(split.training, merge(*(factors[g] for g in split.training)), reported=True)
+    training = Part(split.training, quick_merge(*(factors[g] for g in split.training)), True)
     if not split.refit_on_all:
         return factors, training, training
     return factors, training, Part(groups, merge(training.factor, factors[groups[-1]]), True)

@@ -5,8 +5,9 @@ columns than rows it is a trapezoid the size of the data.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial, reduce
+from itertools import islice
 
 import numpy as np
 from scipy.linalg import bandwidth, lapack
@@ -14,14 +15,13 @@ from scipy.linalg import bandwidth, lapack
 from app.core.arrays import Floats
 from app.core.by_level import ByLevel
 from app.core.features import Basis
+from app.core.gram import factor_of, gram_of
 from app.core.sample import Passes, Sample
 
-# Rounding a Gram matrix moves every quadratic form by a relative eps x its condition number, and
-# sums of such matrices keep that bound. So under this limit, ten digits are certain.
-GRAM_CONDITION_LIMIT = 1e6
 GRAM_LEAST_ROWS = 1 << 14  # below this, Householder QR takes no time worth saving
 QR_BLOCK_ROWS = 4096
 WIDE = 64  # columns
+VERY_WIDE = 256
 
 
 def merge(*parts: Floats) -> Floats:
@@ -43,10 +43,22 @@ def _is_triangle(part: Floats) -> bool:
     return len(part) == part.shape[1] and not bandwidth(part)[0]
 
 
-def quick_factor(rows: Floats) -> Floats:
+def quick_merge(*parts: Floats) -> Floats:
     """As `merge`, by the Gram matrix where that is worth it and harmless."""
-    by_gram = _cholesky(np.dot(rows.T, rows)) if len(rows) >= GRAM_LEAST_ROWS // 4 else None
-    return merge(rows) if by_gram is None else by_gram
+    by_gram = factor_of(_total(*map(gram_of, parts))) if _is_worth_a_gram(parts) else None
+    return merge(*parts) if by_gram is None else by_gram
+
+
+def _is_worth_a_gram(parts: Sequence[Floats]) -> bool:
+    n, p = sum(map(len, parts)), parts[0].shape[1]
+    if len(parts) == 1 and n >= GRAM_LEAST_ROWS // 4 and n > p:
+        return True
+    # Short parts would each take far more room as a Gram matrix.
+    return bool(n > p >= VERY_WIDE and 8 * n >= p * len(parts))
+
+
+def _total(*grams: Floats) -> Floats:
+    return reduce(np.add, grams)
 
 
 def _absorb(factor: Floats, rows: Floats) -> Floats:
@@ -58,15 +70,29 @@ def _absorb(factor: Floats, rows: Floats) -> Floats:
     return factor
 
 
-def leave_each_out(parts: Sequence[Floats], rest: Floats | None = None) -> Iterator[Floats]:
-    """For each part in turn, the factor of all the others. Halving needs only 2k merges."""
-    outside = [] if rest is None else [rest]
+def leave_each_out(parts: Sequence[Floats], *rest: Floats) -> Iterator[Floats]:
+    """For each part in turn, the factor of all the others and of `rest`."""
+    done = 0
+    if len(parts) > 2 and _is_worth_a_gram([*parts[1:], *rest]):
+        for gram in _all_but_one([*map(gram_of, parts)], [*map(gram_of, rest)], _total):
+            if (factor := factor_of(gram)) is None:
+                break
+            yield factor
+            done += 1
+    if done < len(parts):
+        yield from islice(_all_but_one(parts, rest, merge), done, None)
+
+
+def _all_but_one(
+    parts: Sequence[Floats], rest: Sequence[Floats], join: Callable[..., Floats]
+) -> Iterator[Floats]:
+    """Halving needs only 2k joins."""
     if len(parts) <= 1:
-        yield from outside
+        yield from rest
         return
     first, second = parts[: len(parts) // 2], parts[len(parts) // 2 :]
-    yield from leave_each_out(first, merge(*outside, *second))
-    yield from leave_each_out(second, merge(*outside, *first))
+    yield from _all_but_one(first, [join(*rest, *second)], join)
+    yield from _all_but_one(second, [join(*rest, *first)], join)
 
 
 def group_factors(
@@ -81,7 +107,7 @@ def group_factors(
         regrouped, labels = by_level.regrouped(sample, groups)
         small = group_factors(regrouped, by_level.small, labels, passes, progress)
         expanded = ((group, by_level.expanded(small, group)) for group in groups)
-        return {group: merge(rows) for group, rows in expanded if rows is not None}
+        return {group: quick_merge(rows) for group, rows in expanded if rows is not None}
     factors: dict[int, Floats] = {}
     for found in passes.map_parts(partial(partition_factors, basis, groups), sample, progress):
         for group, factor in found.items():
@@ -97,14 +123,16 @@ def partition_factors(basis: Basis, groups: Collection[int], sample: Sample) -> 
     if sample.table.n_rows >= max(least, 2 * width * len(groups)):
         factors = _by_gram(sample, basis, groups)
     remaining = [group for group in groups if group not in factors] if factors else groups
+    short: dict[int, list[Floats]] = defaultdict(list)  # rows wait until they fill a square
     for part in _weighted_blocks(sample, basis, remaining) if remaining else []:
         for group, matrix in part.items():
-            factor = factors.get(group)
-            if factor is None:
-                factors[group] = merge(matrix)
+            if group in factors:
+                factors[group] = _absorb(factors[group], matrix)
+            elif len(matrix) + sum(map(len, short[group])) >= width:
+                factors[group] = merge(*short.pop(group), matrix)
             else:
-                factors[group] = (_absorb if len(factor) == width else merge)(factor, matrix)
-    return factors
+                short[group].append(matrix.copy("F"))
+    return factors | {group: merge(*rows) for group, rows in short.items()}
 
 
 def _weighted_blocks(
@@ -118,32 +146,15 @@ def _weighted_blocks(
 
 
 def _by_gram(sample: Sample, basis: Basis, groups: Collection[int]) -> dict[int, Floats]:
-    """Factors by Cholesky, which is faster, for the groups where that is provably harmless."""
+    """Factors for the groups whose Gram matrix allows it."""
     grams: dict[int, Floats] = defaultdict(lambda: np.zeros((len(basis.features),) * 2))
     seen = 0
     for part in _weighted_blocks(sample, basis, groups):
         for group, matrix in part.items():
-            grams[group] += np.dot(matrix.T, matrix)  # unlike `@`, always lets other threads run
+            grams[group] += gram_of(matrix)
         if not seen:
             seen = sum(map(len, part.values()))
-            if seen >= 2 * len(basis.features) and _cholesky(np.sum([*grams.values()], 0)) is None:
+            if seen >= 2 * len(basis.features) and factor_of(_total(*grams.values())) is None:
                 return {}
-    factors = {group: _cholesky(gram) for group, gram in grams.items()}
+    factors = {group: factor_of(gram) for group, gram in grams.items()}
     return {group: factor for group, factor in factors.items() if factor is not None}
-
-
-def _cholesky(gram: Floats) -> Floats | None:
-    norms = np.sqrt(gram.diagonal())
-    if not 0 < norms.sum() < np.inf:
-        return None
-    live = np.flatnonzero(norms)  # a level may be absent here; its zero column is exact
-    scaled = gram[np.ix_(live, live)] / np.outer(norms[live], norms[live])
-    upper, failed = lapack.dpotrf(scaled)
-    if (
-        failed
-        or not lapack.dpocon(upper, np.abs(scaled).sum(0).max())[0] * GRAM_CONDITION_LIMIT > 1
-    ):
-        return None
-    factor = np.zeros(gram.shape, order="F")
-    factor[np.ix_(live, live)] = upper * norms[live]
-    return factor

@@ -6,6 +6,7 @@ These rows are group 0. Those whose leverage is too near 1 for that division get
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,23 @@ from app.core.linear import LinearFit
 from app.core.sample import Block, Passes, Sample
 from app.core.splits import Split
 
-BUCKETS = 4096  # errors are summed into this many, which then stand in for folds
+BUCKETS = 1 << 12  # errors are summed into this many, which then stand in for folds
 REFIT_LEVERAGE = 1 - 1e-4
 LEVERAGE_ONE = 1 - 1e-9
 MOST_REFITS = 200  # for one model; beyond that, it is little more than a list of its rows
+
+
+class _LeftOut(NamedTuple):
+    """`values` (K, rows) are on the fitted scale. The division is not safe for `extreme` rows."""
+
+    values: Floats
+    refused: Mask
+    extreme: Mask
+
+
+class _Found(NamedTuple):
+    errors: Errors
+    extreme: Integers  # row numbers
 
 
 @dataclass
@@ -30,15 +44,7 @@ class Shortcut:
 
     def split_for_refits(self) -> Split | None:
         """The split with a fold for each row of extreme leverage, if there are any."""
-
-        def extreme(rows: range) -> list[list[Integers]]:
-            return [
-                [b.row_numbers[self._is_extreme(fit, b, mass)] for fit in self.fits.values()]
-                for b, mass in self._blocks(self.sample, rows)
-            ]
-
-        parts = self.passes.map(extreme, self.sample.table.n_rows)
-        by_fit = map(np.concatenate, zip(*(own for part in parts for own in part), strict=True))
+        by_fit = (own.extreme for own in self._on_all_rows.values())
         rows = np.unique(np.concatenate([NO_ROWS, *(r for r in by_fit if len(r) <= MOST_REFITS)]))
         if not len(rows):
             return None
@@ -53,19 +59,8 @@ class Shortcut:
 
     def errors(self, sample: Sample) -> dict[int, Errors]:
         """`sample` may lack rows that the fits saw."""
-
-        def over_rows(rows: range) -> dict[int, Errors]:
-            found: dict[int, Errors] = {}
-            for block, mass in self._blocks(sample, rows):
-                for i, fit in self.fits.items():
-                    _add(found, i, self._block_errors(fit, block, mass))
-            return found
-
-        total: dict[int, Errors] = {}
-        for found in self.passes.map(over_rows, sample.table.n_rows):
-            for i, errors in found.items():
-                _add(total, i, errors)
-        return total
+        found = self._on_all_rows if sample is self.sample else self._pass(sample)
+        return {i: own.errors for i, own in found.items()}
 
     def bucket_weights(self, sample: Sample) -> Floats:
         blocks = sample.blocks(range(1), 1)
@@ -76,46 +71,56 @@ class Shortcut:
         """Each row's value (K, rows) from the other rows, NaN where they cannot give one."""
         fit = self.fits[learner]
         for block, mass in self._blocks(self.sample, range(self.sample.table.n_rows)):
-            left_out, refused = self._left_out(fit, block, mass)
-            yield block, np.where(refused, np.nan, fit.target.back_transform(left_out))
+            values, refused, _ = self._left_out(fit, block, mass)
+            yield block, np.where(refused, np.nan, fit.target.back_transform(values))
 
-    def _left_out(self, fit: LinearFit, block: Block, mass: Floats) -> tuple[Floats, Mask]:
-        """Values on the fitted scale, and the rows that are refused."""
-        reach, actual = self._reach(fit, block, mass), block.values(fit.target.text)
-        remaining = 1 - np.dot(fit.leverage.damping.T, reach)
+    @cached_property
+    def _on_all_rows(self) -> dict[int, _Found]:
+        return self._pass(self.sample)
+
+    def _pass(self, sample: Sample) -> dict[int, _Found]:
+        @np.errstate(all="ignore")
+        def over_rows(rows: range) -> dict[int, _Found]:
+            found: dict[int, _Found] = {}
+            for block, mass in self._blocks(sample, rows):
+                for i, fit in self.fits.items():
+                    _add(found, i, self._in_block(fit, block, mass))
+            return found
+
+        total: dict[int, _Found] = {}
+        for found in self.passes.map(over_rows, sample.table.n_rows):
+            for i, own in found.items():
+                _add(total, i, own)
+        return total
+
+    @staticmethod
+    def _left_out(fit: LinearFit, block: Block, mass: Floats) -> _LeftOut:
+        (directions, damping, n_free, levels), matrix = (
+            fit.leverage,
+            fit.problem.basis.matrix(block),
+        )
+        along = np.dot(directions.T, matrix)
+        # Beside each candidate's leverage: that of the unpenalised part, and a bound on them all.
+        shares = np.c_[damping, np.arange(len(damping)) < n_free, damping.max(axis=1)]
+        leverage = np.dot(shares.T, np.square(along, out=along))
+        leverage *= mass
+        remaining, actual = 1 - leverage[:-2], block.values(fit.target.text)
         remaining[remaining < 1e-11] = np.nan
-        is_free = reach[: fit.leverage.n_free].sum(axis=0) > LEVERAGE_ONE
-        left_out = actual - (actual - fit.fitted(block)) / remaining
-        return left_out, is_free | self._is_lone(fit, block, mass)
+        refused = leverage[-2] > LEVERAGE_ONE
+        if levels.size:  # a row that is all there is of its level
+            refused |= np.square(levels.T @ matrix).max(axis=0) * mass > LEVERAGE_ONE
+        values = actual - (actual - fit.fitted(block)) / remaining
+        return _LeftOut(values, refused, leverage[-1] > REFIT_LEVERAGE)
 
-    def _block_errors(self, fit: LinearFit, block: Block, mass: Floats) -> Errors:
-        target, (left_out, refused) = fit.target, self._left_out(fit, block, mass)
-        fitted = block.total((left_out - block.values(target.text)) ** 2) if target.steps else None
-        squares = squared_errors(target.back_transform(left_out), block.values(target.response))
+    def _in_block(self, fit: LinearFit, block: Block, mass: Floats) -> _Found:
+        target, (values, refused, extreme) = fit.target, self._left_out(fit, block, mass)
+        fitted = block.total((values - block.values(target.text)) ** 2) if target.steps else None
+        squares = squared_errors(target.back_transform(values), block.values(target.response))
         if block.weights is not None:
             squares *= block.weights
         sse = np.array([self._bucket(block, row) for row in squares])
-        return Errors(sse, block.row_numbers[refused], sse.sum(1) if fitted is None else fitted)
-
-    def _is_extreme(self, fit: LinearFit, block: Block, mass: Floats) -> Mask:
-        extreme: Mask = (
-            np.dot(fit.leverage.damping.max(axis=1), self._reach(fit, block, mass)) > REFIT_LEVERAGE
-        )
-        return extreme
-
-    @staticmethod
-    def _reach(fit: LinearFit, block: Block, mass: Floats) -> Floats:
-        reach: Floats = np.dot(fit.leverage.directions.T, fit.problem.basis.matrix(block))
-        reach *= reach
-        reach *= mass
-        return reach
-
-    @staticmethod
-    def _is_lone(fit: LinearFit, block: Block, mass: Floats) -> Mask:
-        """Rows that are all there is of their level."""
-        shares = (fit.leverage.levels.T @ fit.problem.basis.matrix(block)) ** 2
-        lone: Mask = shares.max(axis=0, initial=0) * mass > LEVERAGE_ONE
-        return lone
+        errors = Errors(sse, block.row_numbers[refused], sse.sum(1) if fitted is None else fitted)
+        return _Found(errors, block.row_numbers[extreme])
 
     def _blocks(self, sample: Sample, rows: range) -> Iterator[tuple[Block, Floats]]:
         """Blocks, each with the weight that leaves with each row: its own and its copies'."""
@@ -135,12 +140,14 @@ class Shortcut:
         size = min(BUCKETS, self.sample.table.n_rows)
         if "buckets" not in block.cache:
             units = block.row_numbers if self.split.units is None else self.split.units[block.rows]
-            block.cache["buckets"] = units % size
+            block.cache["buckets"] = units & (BUCKETS - 1)  # the remainder, without dividing
         return np.bincount(block.cache["buckets"], values, minlength=size).astype(float)
 
 
-def _add(totals: dict[int, Errors], learner: int, more: Errors) -> None:
+def _add(totals: dict[int, _Found], learner: int, more: _Found) -> None:
     if so_far := totals.get(learner):
-        refused = np.concatenate([so_far.refused, more.refused])
-        more = Errors(so_far.sse + more.sse, refused, so_far.fitted_sse + more.fitted_sse)
+        old, new = so_far.errors, more.errors
+        refused = np.concatenate([old.refused, new.refused])
+        errors = Errors(old.sse + new.sse, refused, old.fitted_sse + new.fitted_sse)
+        more = _Found(errors, np.concatenate([so_far.extreme, more.extreme]))
     totals[learner] = more

@@ -17,6 +17,7 @@ from app.core.table import date_label, level_label
 from app.errors import SpecError, as_code
 
 TYPICAL_ROWS = 257
+SCATTERED_ROWS = 100_000
 
 
 class Levels(NamedTuple):
@@ -93,6 +94,8 @@ def survey_extents(sample: Sample, groups: range, texts: Collection[str]) -> dic
     table = sample.table
     n = sample.count(groups)
     spaced = np.linspace(0, n - 1, min(n, TYPICAL_ROWS)).astype(np.intp)
+    if n > SCATTERED_ROWS:  # in short runs, since each far-off row of a file is a page to map
+        spaced = (spaced[8::16, None] + np.arange(-8, 8)).ravel()
     rows = spaced if n == table.n_rows else sample.nth_rows(groups, spaced)
     few = Block(table, rows, len(rows))
     typical = np.median([few.values(text) for text in texts], axis=1)

@@ -1,6 +1,7 @@
 """Start and stop this package's child processes, and what each does first."""
 
 import asyncio
+import gc
 import json
 import signal
 import sys
@@ -32,6 +33,7 @@ def begin() -> Settings:
         signal.signal(number, signal.SIG_IGN)
     settings = Settings(**json.loads(sys.stdin.buffer.readline()))
     start_logging(settings.log_level)
+    gc.freeze()  # or each full collection would spend 50 ms on what was imported
     return settings
 
 

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from app.services import children
-from app.services.runs import Run, get_run, is_finished
+from app.services.runs import Run, get_run
 from app.services.workspace import Workspace
 from app.store import queue
 from app.store.schema import new_id
@@ -61,13 +61,13 @@ class WorkerPool:
     async def wait_for(self, run_id: str, seconds: float) -> Run:
         """The run once it has ended, or as it stands when the time is up or the server stops."""
         deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0 and not self.is_closing():
+        while True:
             ended = self._run_ended
-            if await asyncio.to_thread(is_finished, self._workspace, run_id):
-                break
+            run = await asyncio.to_thread(get_run, self._workspace, run_id)
+            if run.finished or (left := deadline - time.monotonic()) <= 0 or self.is_closing():
+                return run
             with suppress(TimeoutError):  # a worker elsewhere may have it
                 await asyncio.wait_for(ended.wait(), min(left, WATCH_SECONDS))
-        return await asyncio.to_thread(get_run, self._workspace, run_id)
 
     def wake(self) -> None:
         """One idle worker is enough, since each that takes a run wakes the next.

@@ -144,11 +144,6 @@ def header_of(record: RunRecord) -> RunHeader:
     )
 
 
-def is_finished(workspace: Workspace, run_id: str) -> bool:
-    with workspace.database.session() as session:
-        return records.status_of(session, run_id) not in UNFINISHED
-
-
 def get_header(workspace: Workspace, run_id: str) -> RunHeader:
     with workspace.database.session() as session:
         return header_of(records.find(session, RunRecord, run_id))

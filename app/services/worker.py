@@ -1,7 +1,7 @@
 """A worker process: claims queued runs and carries them out.
 
 A line on standard input wakes it. It answers on standard output with the id of each run that it
-starts, followed by `more` if others are waiting, and with an empty line when idle.
+starts, followed by `more` if others are waiting, and with an empty line when it has none.
 """
 
 import logging
@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from app.core.engine import execute
 from app.core.outcome import Outcome
+from app.core.plan import make_plan
 from app.core.sample import Passes
 from app.core.search.ground import Ground
 from app.core.search.run import Searcher
@@ -26,7 +27,7 @@ from app.errors import DatabaseAwayError, LeastwiseError
 from app.logs import CONCERNING
 from app.services import children
 from app.services.cluster import Cluster
-from app.services.runs import plan_run, tables_of
+from app.services.runs import Tables, tables_of
 from app.services.workspace import Workspace
 from app.store import queue
 from app.store.schema import RunRecord
@@ -78,8 +79,11 @@ class Worker:
         started, kind = time.monotonic(), "too many attempts"
         try:
             if record.attempts <= MOST_ATTEMPTS:
-                outcome = _patiently(lambda: self._execute(record))
+                spec = RunSpec.model_validate_json(record.spec)
+                tables = _patiently(lambda: tables_of(self.workspace, spec))
+                outcome = self._execute(record.id, spec, tables)
                 _patiently(lambda: self._store(record.id, outcome))
+                print(flush=True)  # now, since closing large tables takes a while
                 return logger.info("Done in %.3f s", time.monotonic() - started)
         except LeastwiseError as fault:
             error, kind = fault.detail, fault.code
@@ -98,23 +102,22 @@ class Worker:
         with self.workspace.database.session() as session:
             return queue.fail(session, record.id, self.name, error)
 
-    def _execute(self, record: RunRecord) -> Outcome:
+    def _execute(self, run_id: str, spec: RunSpec, tables: Tables) -> Outcome:
         reported, reached = time.monotonic(), 0.0
 
         def report(progress: float) -> None:
             nonlocal reported, reached
             if time.monotonic() - reported > PROGRESS_SECONDS and progress > reached:
                 with suppress(DatabaseAwayError), self.workspace.database.session() as session:
-                    queue.report(session, record.id, self.name, progress)
+                    queue.report(session, run_id, self.name, progress)
                 reported, reached = time.monotonic(), progress
 
-        spec, settings = RunSpec.model_validate_json(record.spec), self.workspace.settings
+        settings, (_, table, test_table) = self.workspace.settings, tables
         cluster = self.cluster.executor if self.cluster else None
         passes = Passes(self.executor, settings.threads, report, cluster)
         if spec.search:
-            ground = Ground(spec, *tables_of(self.workspace, spec)[1:], settings)
-            return Searcher(ground, passes).run()
-        return execute(plan_run(self.workspace, spec), passes)
+            return Searcher(Ground(spec, table, test_table, settings), passes).run()
+        return execute(make_plan(spec, table, test_table, settings), passes)
 
     def _store(self, run_id: str, outcome: Outcome) -> None:
         fields = {

@@ -1,42 +1,44 @@
 """The runs table as a queue. Each change is one conditional UPDATE, so workers cannot collide."""
 
 import time
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, func, insert, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Double,
+    Select,
+    and_,
+    bindparam,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
 from sqlalchemy.orm import Session
+from sqlalchemy.sql.dml import ReturningUpdate
 
 from app.store.schema import UNFINISHED, CandidateRecord, ModelRecord, RunRecord
 
 LEASE_SECONDS = 10.0
+_NOW = bindparam("now", type_=Double[float]())
+_COUNT_QUEUED = select(func.count()).where(RunRecord.status == "queued")
 
 
 def count_queued(session: Session) -> int:
-    return session.scalar(select(func.count()).where(RunRecord.status == "queued")) or 0
+    return session.scalar(_COUNT_QUEUED) or 0
 
 
 def is_waiting(session: Session, quick_only: bool) -> bool:
-    return session.scalar(select(RunRecord.id).where(_available(quick_only)).limit(1)) is not None
+    return session.scalar(_oldest(quick_only), {"now": time.time()}) is not None
 
 
 def claim(session: Session, worker: str, quick_only: bool) -> RunRecord | None:
     """Take the oldest run that is waiting, or whose worker's lease has run out."""
     if not is_waiting(session, quick_only):  # an idle worker takes no write lock
         return None
-    available = _available(quick_only)
-    oldest = select(RunRecord.id).where(available).order_by(RunRecord.id).limit(1)
-    oldest = oldest.with_for_update(skip_locked=True)
-    return session.scalar(
-        update(RunRecord)
-        .where(RunRecord.id == oldest.scalar_subquery(), available)
-        .values(
-            status="running",
-            worker=worker,
-            lease_until=time.time() + LEASE_SECONDS,
-            attempts=RunRecord.attempts + 1,
-        )
-        .returning(RunRecord)
-    )
+    return session.scalar(_claiming(quick_only), {"now": time.time(), "claimant": worker})
 
 
 def renew(session: Session, run_id: str, worker: str) -> bool:
@@ -81,15 +83,38 @@ def finish(
     """Store the whole result in one commit, unless the run was cancelled or taken over."""
     if _change(session, _held(worker, run_id), status="done", progress=1.0, **fields):
         rows = [{"run_id": run_id, "position": i, **own} for i, own in enumerate(candidates)]
-        session.execute(insert(CandidateRecord), rows)
+        session.connection().execute(insert(CandidateRecord), rows)
         if rows := [{"run_id": run_id, "position": i, "body": m} for i, m in models.items()]:
-            session.execute(insert(ModelRecord), rows)
+            session.connection().execute(insert(ModelRecord), rows)
 
 
 def _available(quick_only: bool) -> ColumnElement[bool]:
-    abandoned = and_(RunRecord.status == "running", RunRecord.lease_until < time.time())
+    abandoned = and_(RunRecord.status == "running", RunRecord.lease_until < _NOW)
     available = or_(RunRecord.status == "queued", abandoned)
     return and_(available, RunRecord.is_quick) if quick_only else available
+
+
+# Building these statements takes longer than running them, and every run waits for them.
+@cache
+def _oldest(quick_only: bool) -> Select[str]:
+    return select(RunRecord.id).where(_available(quick_only)).order_by(RunRecord.id).limit(1)
+
+
+@cache
+def _claiming(quick_only: bool) -> ReturningUpdate[RunRecord]:
+    oldest = _oldest(quick_only).with_for_update(skip_locked=True)
+    return (
+        update(RunRecord)
+        .where(RunRecord.id == oldest.scalar_subquery(), _available(quick_only))
+        .values(
+            status="running",
+            worker=bindparam("claimant"),
+            lease_until=_NOW + LEASE_SECONDS,
+            attempts=RunRecord.attempts + 1,
+        )
+        .returning(RunRecord)
+        .execution_options(synchronize_session=False)
+    )
 
 
 def _held(worker: str, run_id: str | None = None) -> ColumnElement[bool]:

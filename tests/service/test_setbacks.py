@@ -25,7 +25,7 @@ def failing_once(function, fault):
     return flaky
 
 
-@pytest.mark.parametrize("step", [(worker, "plan_run"), (queue, "report"), (queue, "finish")])
+@pytest.mark.parametrize("step", [(worker, "tables_of"), (queue, "report"), (queue, "finish")])
 def test_a_run_outlasts_a_restart_of_the_database(tmp_path, monkeypatch, step):
     workspace, folder = with_a_dataset(tmp_path)
     spec = RunSpec(dataset=folder.name, formula="y ~ x", cv=None, test=None).model_dump_json()

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from app.core.arrays import Floats
 from app.core.checks.drawn_rows import highest, in_sample
 from app.core.checks.subject import Subject
-from app.core.factor import group_factors, merge
+from app.core.factor import group_factors, quick_merge
 from app.core.features import level_codes
 from app.core.learning import Part
 from app.core.leave_one_out import Shortcut
@@ -52,7 +52,7 @@ def of_folds(subject: Subject, passes: Passes) -> HeldOut | None:
     plan = replace(subject.plan, families=[subject.family], unfit={})
     lineup, sample, split = Lineup(plan, passes), plan.sample, plan.split
     factors = group_factors(sample, lineup.basis, split.training, passes)
-    training = Part(split.training, merge(*factors.values()))
+    training = Part(split.training, quick_merge(*factors.values()))
     lineup.settle_paths(training.factor)
     learner = lineup.entries[0].learner
     whole = learner.fit(training)  # first, as in the run: an equation's folds start from it

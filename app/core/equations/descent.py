@@ -12,7 +12,7 @@ import scipy
 
 from app.core.arrays import Floats, Mask, lengths
 from app.core.equations.curve import Curve, Points
-from app.core.factor import merge, quick_factor
+from app.core.factor import merge, quick_merge
 from app.core.sample import Passes, Sample
 
 BLOCK_WIDTH = 64  # as if this many columns, which keeps an equation's intermediates in cache
@@ -41,7 +41,7 @@ class Objective:
             for points in self._points(rows):
                 system = self.curve.linearise(theta[None], points, slots)[0]
                 np.subtract(points.target, system[-1], out=system[-1])
-                factors.append(quick_factor(points.weighted(system).T))
+                factors.append(quick_merge(points.weighted(system).T))
             return factors
 
         self.evaluations += 1
