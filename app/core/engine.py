@@ -25,6 +25,7 @@ from app.core.sample import Passes
 from app.core.scoring import Scorer
 from app.core.watch.solved import AnyFit
 
+MANY_ROWS = 100_000
 NO_FINITE_START = Note(
     code="no_finite_start",
     message="Not fitted: the equation has no finite value on some rows; try another `start`, or an "
@@ -42,12 +43,14 @@ def execute(plan: Plan, passes: Passes) -> Outcome:
 def score(plan: Plan, passes: Passes, eligible: Collection[int] | None = None) -> Outcome:
     """Only the `eligible` candidates can be selected; by default, all."""
     lineup, digest = Lineup(plan, passes), plan.split.digest
-    factors, training, final = _first_pass(plan, lineup.basis, passes)
+    share = 0.6 if plan.sample.table.n_rows >= MANY_ROWS else 0.05  # of the time
+    first = passes.within(0, share)
+    factors, training, final = _first_pass(plan, lineup.basis, first)
     paths = lineup.settle_paths(training.factor)
-    fits, seconds = _fit_all(lineup, training)
+    fits, seconds = _fit_all(lineup, training, passes.within(share, share + 0.05))
     if (shortcut := _shortcut(plan, fits, passes)) and (split := shortcut.split_for_refits()):
         plan = replace(plan, split=split, sample=replace(plan.sample, group=split.group))
-        factors, training, final = _first_pass(plan, lineup.basis, passes)
+        factors, training, final = _first_pass(plan, lineup.basis, first)
         shortcut = _shortcut(plan, fits, passes)
 
     scorer = Scorer(
@@ -59,7 +62,7 @@ def score(plan: Plan, passes: Passes, eligible: Collection[int] | None = None) -
         training=training,
         learners={i: lineup.entries[i].learner for i in fits},
         fits=fits,
-        passes=passes,
+        passes=passes.within(share + 0.05, 0.95),
         shortcut=shortcut,
         longest_path=max(map(len, paths.values()), default=1),
     )
@@ -96,19 +99,21 @@ def _first_pass(plan: Plan, basis: Basis, passes: Passes) -> tuple[dict[int, Flo
     """Each group's factor, the training rows, and the rows that the reported model sees."""
     split = plan.split
     groups = range(split.n_training + split.has_test)
-    factors = group_factors(plan.sample, basis, groups, passes, progress=(0.05, 0.6))
+    factors = group_factors(plan.sample, basis, groups, passes)
     training = Part(split.training, quick_merge(*(factors[g] for g in split.training)), True)
     if not split.refit_on_all:
         return factors, training, training
     return factors, training, Part(groups, merge(training.factor, factors[groups[-1]]), True)
 
 
-def _fit_all(lineup: Lineup, training: Part) -> tuple[dict[int, AnyFit], dict[int, float]]:
+def _fit_all(
+    lineup: Lineup, training: Part, passes: Passes
+) -> tuple[dict[int, AnyFit], dict[int, float]]:
     """By entry, the fits to all training rows and their times. Those that fail are left out."""
     fits, seconds = {}, {}
     for i, entry in enumerate(lineup.entries):
         started = time.perf_counter()
-        lineup.passes.report(0.6 + 0.05 * i / len(lineup.entries))
+        passes.report(i / len(lineup.entries))
         fit = entry.learner.fit(training)
         if isinstance(fit, EquationFit) and np.isnan(fit.solution.coefficients).any():
             lineup.unfit[entry.family] = NO_FINITE_START

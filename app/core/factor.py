@@ -96,20 +96,16 @@ def _all_but_one(
 
 
 def group_factors(
-    sample: Sample,
-    basis: Basis,
-    groups: Collection[int],
-    passes: Passes,
-    progress: tuple[float, float] | None = None,
+    sample: Sample, basis: Basis, groups: Collection[int], passes: Passes
 ) -> dict[int, Floats]:
     """The factor of each of `groups` that has rows."""
     if by_level := ByLevel.if_worthwhile(basis, sample.table.n_rows, len(groups)):
         regrouped, labels = by_level.regrouped(sample, groups)
-        small = group_factors(regrouped, by_level.small, labels, passes, progress)
+        small = group_factors(regrouped, by_level.small, labels, passes)
         expanded = ((group, by_level.expanded(small, group)) for group in groups)
         return {group: quick_merge(rows) for group, rows in expanded if rows is not None}
     factors: dict[int, Floats] = {}
-    for found in passes.map_parts(partial(partition_factors, basis, groups), sample, progress):
+    for found in passes.map_parts(partial(partition_factors, basis, groups), sample):
         for group, factor in found.items():
             factors[group] = merge(factors[group], factor) if group in factors else factor
     return factors

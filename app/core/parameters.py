@@ -34,11 +34,7 @@ def check_parameters(
             family.start = {k: v for k, v in family.start.items() if k in own}
             family.bounds = {k: v for k, v in family.bounds.items() if k in own}
             _check_bounds(family)
-            if len(names) > limits.max_parameters:
-                message = (
-                    f"{len(names):,} parameters is over the limit of {limits.max_parameters:,}"
-                )
-                raise SpecError("formula", f"{message}; use categories with fewer levels")
+            _check_count(names, limits, "formula", "use categories with fewer levels")
         else:
             family.start, family.bounds = {}, {}
         if not isinstance(solver := family.solver, ExactSolver):
@@ -74,6 +70,12 @@ def _check_names(names: Iterable[str], known: Collection[str], field: str) -> No
             raise SpecError(field, f"no parameter `{name}`; {suggestion(name, known)}")
 
 
+def _check_count(names: list[str], limits: Limits, field: str, remedy: str) -> None:
+    if len(names) > limits.max_parameters:
+        message = f"{len(names):,} parameters is over the limit of {limits.max_parameters:,}"
+        raise SpecError(field, f"{message}; {remedy}")
+
+
 def _check_bounds(family: Family) -> None:
     for name, (low, high) in family.bounds.items():
         low, high = -math.inf if low is None else low, math.inf if high is None else high
@@ -93,9 +95,7 @@ def _check_solver(family: Family, names: list[str], limits: Limits) -> None:
         raise SpecError(
             "solver", f"only `exact` can fit a {penalty.kind} penalty; use ridge or none"
         )
-    if len(names) > limits.max_parameters:
-        message = f"{len(names):,} parameters is over the limit of {limits.max_parameters:,}"
-        raise SpecError("solver", f"{message}; use `exact`")
+    _check_count(names, limits, "solver", "use `exact`")
     if (steps := getattr(solver, "max_steps", 0)) > limits.max_steps:
         raise SpecError("solver.max_steps", f"{steps:,} is over the limit of {limits.max_steps:,}")
     if isinstance(solver, GridSolver):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -168,15 +168,17 @@ class Passes:
     report: Callable[[float], None] = lambda fraction: None
     cluster: Callable[[], Executor] | None = None
 
+    def within(self, start: float, end: float) -> "Passes":
+        """For work that makes up this stretch of the progress."""
+        return replace(self, report=lambda done: self.report(start + (end - start) * done))
+
     def map(self, work: Callable[[range], T], n_rows: int) -> Iterator[T]:
         """Results in row order, from this machine's threads."""
         parts = self._ranges(n_rows)
         return (self.executor.map if self.executor and len(parts) > 1 else map)(work, parts)
 
-    def map_parts(
-        self, work: Callable[[Sample], T], sample: Sample, progress: tuple[float, float] | None
-    ) -> Iterator[T]:
-        """`work` must be picklable. `progress` is the stretch of the run that this pass is."""
+    def map_parts(self, work: Callable[[Sample], T], sample: Sample) -> Iterator[T]:
+        """`work` must be picklable. Reports its progress."""
         ranges = self._ranges(sample.table.n_rows)
         if len(ranges) == 1:
             yield work(sample)
@@ -184,8 +186,7 @@ class Passes:
         executor = self.cluster() if self.cluster else self.executor
         results = (executor.map if executor else map)(work, list(map(sample.part, ranges)))
         for done, result in enumerate(results, 1):
-            if progress:
-                self.report(progress[0] + (progress[1] - progress[0]) * done / len(ranges))
+            self.report(done / len(ranges))
             yield result
 
     def _ranges(self, n_rows: int) -> list[range]:

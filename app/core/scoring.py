@@ -129,7 +129,7 @@ class Scorer:
         touched = set(self.sample.group[rows].tolist())
         sample = replace(self.sample, group=self.sample.group.copy())
         sample.group[rows] = UNUSED
-        redone = group_factors(sample, self.basis, touched, self.passes)
+        redone = group_factors(sample, self.basis, touched, self.passes.within(1, 1))
         errors.update(self._held_out_errors(sample, redone, redone.keys(), check=False))
         return sample, {g: f for g, f in self.factors.items() if g not in touched} | redone
 
@@ -150,7 +150,7 @@ class Scorer:
                 fits = {i: learner.fit(rest) for i, learner in self.learners.items()}
                 errors[group] = self._judge(fits, sample, held, check)
             if check:
-                self.passes.report(0.65 + 0.3 * len(errors) / len(groups))
+                self.passes.report(len(errors) / len(groups))
         return errors
 
     def _judge(

@@ -12,20 +12,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.errors import ForbiddenError, LeastwiseError, TooLargeError, UnauthorizedError
 from app.settings import Settings, is_loopback
 from app.web.api.receiving import is_multipart
-from app.web.problems import is_api, problem_response
+from app.web.problems import SECURITY_HEADERS, is_api, problem_response
 
 COOKIE = "leastwise_session"
 OPEN_PATHS = ("/healthz", "/signin")
 USES_NAMED_MODEL = re.compile("/api/models/[^/]+/(predict|invert)")
-SECURITY_HEADERS = {
-    # Bokeh sets styles inline. Scripts come only from this server's files.
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
-    "style-src 'self' 'unsafe-inline'; img-src 'self' data:; form-action 'self'; "
-    "base-uri 'none'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-}
 
 
 def session_value(token: str) -> str:

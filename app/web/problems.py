@@ -24,6 +24,15 @@ from app.errors import (
 from app.web.rendering import render
 from app.web.request_log import ID_HEADER
 
+SECURITY_HEADERS = {
+    # Bokeh sets styles inline. Scripts come only from this server's files.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
+    "style-src 'self' 'unsafe-inline'; img-src 'self' data:; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}}
 
 logger = logging.getLogger(__name__)
@@ -53,7 +62,8 @@ def install(app: FastAPI) -> None:
             logger.error("The request failed", exc_info=fault)
         response = problem_response(request, ours)
         response.headers.update(getattr(fault, "headers", None) or {})
-        if request_id := request.scope.get("request_id"):  # a 500 passes through no middleware
+        response.headers.update(SECURITY_HEADERS)  # a 500 passes through no middleware
+        if request_id := request.scope.get("request_id"):
             response.headers[ID_HEADER] = request_id
         return response
 

@@ -62,7 +62,8 @@ def test_an_analyst_leaves_with_an_excel_formula(page, server):
     expect(page.locator(".intro")).to_contain_text("120 rows")
     assert drawn_titles(page) == ["销售额（万元） against 面积（㎡）"]
     page.get_by_role("button", name="Find a model").click()
-    expect(page.locator("h1")).to_contain_text(re.compile(r"RMSE is \d\.\d+ on 24 test rows"))
+    expect(page.locator("h1")).to_contain_text(re.compile(r"RMSE\) is \d\.\d+ on 24 test rows"))
+    expect(page.locator("#candidate-heading")).to_contain_text("A separate slope")
     expect(page.locator(".intro")).to_contain_text("Left out 序号")
     page.get_by_role("link", name="Use", exact=True).click()
     expect(page.get_by_label("Cell of 面积（㎡）")).to_have_value("C2")

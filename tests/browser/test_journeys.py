@@ -31,6 +31,9 @@ def test_from_the_plant_example_to_a_clicked_candidate(page, server):
 
     click_chart(page, 0.85)
     expect(page.locator("#candidate h2")).to_have_text("degree = 3 overfitting")
+    (curve,) = drawn_series(page, "Line", chart=1)
+    cubic = np.polyfit([1, 1.5, 2, 2.5, 3], [1, 1.2, 2, 2.2, 2.5], 3)
+    assert curve["y"] == approx(np.polyval(cubic, curve["x"]))
     page.get_by_role("link", name="√SSE/n").click()
     expect(page.locator(".caution")).to_contain_text("not comparable")
     assert drawn_series(page, "Line")[0]["y"][0] == approx(0.088**0.5 / 5)

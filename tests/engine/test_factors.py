@@ -1,12 +1,15 @@
 """The pass over many rows: blocks, partitions and both kernels."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
+from scipy.linalg import hadamard
 
 from app.core import factor
 from app.core.by_level import ByLevel
 from app.core.engine import execute
+from app.core.gram import factor_of
 from app.core.sample import Passes
 from tests.fitting import BY_FOLD, BY_SPLIT, fit, mixed_table, table_from
 
@@ -44,9 +47,34 @@ def test_results_do_not_depend_on_partitions(large, cv):
         assert (ours.cv.sse, ours.test.sse) == approx((theirs.cv.sse, theirs.test.sse), rel=1e-11)
 
 
-@pytest.mark.parametrize("rows", [2, 9, 5000])
-def test_leaving_each_out_gives_the_factor_of_the_rest(rows):
-    parts = list(np.random.default_rng(0).normal(size=(7, rows, 20)))
+@pytest.mark.parametrize("near", [False, True])
+def test_a_wide_fit_equals_dense_least_squares(near, monkeypatch):
+    """Without the last fold, two columns are `near`ly the same, which a Gram matrix would blur."""
+    rng, n, p = np.random.default_rng(0), 1_200, 300
+    x, fold = rng.normal(size=(n, p)) + rng.normal(size=(n, 1)), np.arange(n) % 4
+    x[:, 1] = np.where(near & (fold < 3), x[:, 0] + 1e-6 * x[:, 1], x[:, 1])
+    y = x @ rng.normal(size=p) + rng.normal(size=n)
+    found, kernel = [], factor.factor_of
+    monkeypatch.setattr(factor, "factor_of", lambda gram: found.append(kernel(gram)) or found[-1])
+    run = fit(pd.DataFrame(x).add_prefix("x").assign(y=y, fold=fold), "y ~ .", cv=BY_FOLD)
+    assert [own is None for own in found] == [False] * 4 + [near]
+
+    x, folds = np.c_[np.ones(n), x], [fold == own for own in range(4)]
+    assert run.values() == approx(np.linalg.lstsq(x, y)[0], abs=1e-9)
+    sse = sum(((y[f] - x[f] @ np.linalg.lstsq(x[~f], y[~f])[0]) ** 2).sum() for f in folds)
+    assert run.scores("cv", "sse") == approx([sse], rel=1e-7 if near else 1e-10)
+
+
+@pytest.mark.parametrize(("condition", "is_taken"), [(5e5, True), (3e6, False)])
+def test_a_wide_gram_matrix_is_judged_by_its_true_condition(condition, is_taken):
+    turn = hadamard(128) / 128**0.5  # keeps the diagonal level, so that scaling changes nothing
+    gram = turn * np.geomspace(1, condition, 128) @ turn.T
+    assert (factor_of(gram) is not None) == is_taken
+
+
+@pytest.mark.parametrize(("rows", "width"), [(2, 20), (9, 20), (5000, 20), (100, 260)])
+def test_leaving_each_out_gives_the_factor_of_the_rest(rows, width):
+    parts = list(np.random.default_rng(0).normal(size=(7, rows, width)))
     for i, rest in enumerate(factor.leave_each_out([factor.merge(part) for part in parts])):
         others = np.vstack(parts[:i] + parts[i + 1 :])
         assert rest.T @ rest == approx(others.T @ others, abs=1e-8)

@@ -125,7 +125,7 @@ def test_test_rows_never_steer(cv):
     wanted = clean.predicted(rows, clean.summary.selected)
     assert other.predicted(rows, other.summary.selected) == pytest.approx(wanted)
     assert clean.summary.verdict.startswith(
-        f"RMSE is {clean.chosen.test.rmse:.4g} on 100 test rows"
+        f"The typical error (RMSE) is {clean.chosen.test.rmse:.4g} on 100 test rows"
     )
     assert "optimistic" in clean.notes()["searched"]
 
@@ -354,3 +354,12 @@ def test_any_small_table_gets_a_model(n, columns, spec, scale):
 def test_wrong_searches_are_refused(search, spec, words):
     with pytest.raises(SpecError, match=words):
         Searched(mixed_table(), **search, **spec)
+
+
+def test_a_straight_line_is_not_dressed_up_as_an_equation():
+    def chosen(seed):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(0.2, 10, 60)
+        return Searched(pd.DataFrame({"x": x, "y": 2 * x + rng.normal(size=60)}), "y").chosen
+
+    assert [own.formula for own in map(chosen, range(6)) if own.parameters] == []

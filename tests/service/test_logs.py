@@ -40,6 +40,7 @@ def test_an_internal_error_names_its_request(tmp_path):
     for path, status in ("/api/broken", 500), ("/api/absent", 404):
         response = asyncio.run(client.get(path))
         assert (response.status_code, len(response.headers["x-request-id"])) == (status, 12)
+        assert response.headers["x-content-type-options"] == "nosniff"
 
 
 def test_a_traceback_leaves_out_what_the_error_quotes():

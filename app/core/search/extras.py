@@ -77,7 +77,7 @@ class Extras:
         return Step(item, [f"a {kind} penalty"], best.cv.mse, best.n_parameters or 0, step)
 
     def _equation(self, x: str, category: str | None, rival: Step, mean: Step) -> Step | None:
-        """The catalogue's best, if it does about as well as `rival`, and clearly beats the mean."""
+        """The catalogue's best, if it beats `rival` for its size, and clearly beats the mean."""
         ground, n = self.ground, min(len(self.ground.rows), EQUATION_ROWS)
         fitted: list[tuple[float, str, str]] = []
         for entry in catalogue(quote(x), ground.target, ground.table.columns):
@@ -96,7 +96,8 @@ class Extras:
             if own.cv and not own.notes
         ]
         best = min(steps, key=lambda own: _priced(own.loss, own.size, n), default=None)
-        if best is None or _priced(best.loss, best.size, n) > _priced(rival.loss, rival.size, n):
+        # Being the pick of a catalogue costs a parameter, or some curve would mimic any line.
+        if not best or _priced(best.loss, best.size + 1, n) > _priced(rival.loss, rival.size, n):
             return None
         # A curve with a free frequency or a free peak can find a shape in any noise.
         return best if _priced(best.loss, 2 * best.size + 1, n) < _priced(mean.loss, 1, n) else None

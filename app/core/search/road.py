@@ -126,9 +126,8 @@ def verdict(candidates: list[Candidate], summary: Summary, target: str) -> str |
     )
     if chosen.test:
         rows = counted(int(chosen.test.n), "test row")
-        return (
-            f"RMSE is {number(own.rmse)} on {rows} that the search never saw{against}. It {chose}."
-        )
+        error = f"The typical error (RMSE) is {number(own.rmse)}"
+        return f"{error} on {rows} that the search never saw{against}. It {chose}."
     score = "cross-validation" if chosen.cv else "training"
     return (
         f"The search {chose}. Its {score} RMSE is {number(own.rmse)}{against}; "

@@ -1,7 +1,7 @@
 """Carry out a search, and then score its steps as an ordinary run."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -41,9 +41,7 @@ class Searcher:
         vouched = [place for place, step in enumerate(steps) if step.vouched]
         if plan.spec.cv is None:  # the test rows must not choose
             vouched = [min(vouched, key=lambda place: steps[place].loss)]
-        report = self.passes.report
-        rest = replace(self.passes, report=lambda done: report(EXPLORING + (1 - EXPLORING) * done))
-        outcome = score(plan, rest, vouched)
+        outcome = score(plan, self.passes.within(EXPLORING, 1), vouched)
 
         summary = outcome.summary
         summary.chosen_by = "cv" if plan.spec.cv else "search"
@@ -73,7 +71,7 @@ class Searcher:
         is_real = bool(full and is_better_than_chance(bare, full))
         linear.vouched = is_real or len(ground.rows) < TESTABLE_ROWS
 
-        climb, way = race.run(lambda done: self.passes.report(EXPLORING * done))
+        climb, way = race.run(self.passes.within(0, EXPLORING).report)
         end = min(way, key=lambda place: place.loss).terms
         # The yardstick must refuse each row that any step does, so that each scores the same alone.
         mains = {term[0] for place in way for term in place.terms if len(term) == 1}
@@ -86,7 +84,9 @@ class Searcher:
         self._holds_inputs = bool(writer.held)
         start = (linear, race.linear) if is_real and linear.loss < mean.loss else (mean, ())
         steps = [mean, linear, *road.steps_along(climb, way[1:], *start, writer)]
-        return steps + Extras(ground, self.passes, self._has_time).after(steps, end)
+        return steps + Extras(
+            ground, self.passes.within(EXPLORING, EXPLORING), self._has_time
+        ).after(steps, end)
 
     def _has_time(self) -> bool:
         self._ran_out |= time.monotonic() > self._deadline
