@@ -97,6 +97,8 @@ class Settings(BaseSettings, Limits):
 def _names_postgresql(text: str) -> bool:
     """A second @ would put part of the password into the host's name, which errors quote."""
     parts = re.fullmatch(r"postgres[\w+]*://([^@]*@)?([^@/?]*)([/?][^@]*(\?.*)?)?", text)
+    if re.search(r"[?&]port=[^&]*[^\d,&]", text):
+        return False
     return bool(parts and re.fullmatch(r"(\[.+\]|[^:]*)(:\d+)?", parts[2]))
 
 

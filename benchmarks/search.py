@@ -93,10 +93,8 @@ def _marked(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def _search(server: Server, table: pd.DataFrame, target: str) -> tuple[float, float]:
-    dataset, test = (
-        server.upload(table.to_csv(index=False).encode()),
-        {"column": "split", "value": "test"},
-    )
+    dataset = server.upload(table.to_csv(index=False).encode())
+    test = {"column": "split", "value": "test"}
     time.sleep(0.2)
     started = time.perf_counter()
     run = server.run(dataset, None, search={"target": target}, test=test)

@@ -34,10 +34,8 @@ class Fitted:
         self.server, self.shape, self.names = server, made.shape, [f"x{j}" for j in range(p)]
         self.table = pd.DataFrame(made.x, columns=self.names).assign(y=made.y)
         self.peer = smf.ols(f"y ~ {' + '.join(self.names)}", self.table).fit()
-        self.dataset, self.path = (
-            made.dataset,
-            f"/api/runs/{server.run(made.dataset, 'y ~ .')['id']}",
-        )
+        self.dataset = made.dataset
+        self.path = f"/api/runs/{server.run(made.dataset, 'y ~ .')['id']}"
 
     def one_row(self) -> Iterator[Race]:
         row = self.table.iloc[7][self.names].to_dict()

@@ -141,10 +141,8 @@ def model_notes(model: AnyModel, position: int) -> list[Note]:
 
 
 def aliased_note(model: LinearModel, most: int = 5) -> Note:
-    aliased, dependencies = (
-        model.final.aliased,
-        RawUnits(model.features, model.levels, model.final).dependencies,
-    )
+    aliased = model.final.aliased
+    dependencies = RawUnits(model.features, model.levels, model.final).dependencies
     parts = []
     for j, dependency in zip(aliased[:most], dependencies.T, strict=False):
         others = [i for i in np.flatnonzero(dependency) if i not in aliased]

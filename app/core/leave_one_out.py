@@ -95,10 +95,8 @@ class Shortcut:
 
     @staticmethod
     def _left_out(fit: LinearFit, block: Block, mass: Floats) -> _LeftOut:
-        (directions, damping, n_free, levels), matrix = (
-            fit.leverage,
-            fit.problem.basis.matrix(block),
-        )
+        (directions, damping, n_free, levels) = fit.leverage
+        matrix = fit.problem.basis.matrix(block)
         along = np.dot(directions.T, matrix)
         # Beside each candidate's leverage: that of the unpenalised part, and a bound on them all.
         shares = np.c_[damping, np.arange(len(damping)) < n_free, damping.max(axis=1)]

@@ -68,10 +68,8 @@ class Column:
             return self.values[rows]
         if isinstance(rows, slice):
             rows = np.arange(*rows.indices(first + len(self.appended)))
-        own, extra = (
-            self.values.take(rows, mode="clip"),
-            self.appended.take(rows - first, mode="clip"),
-        )
+        own = self.values.take(rows, mode="clip")
+        extra = self.appended.take(rows - first, mode="clip")
         return np.where(rows < first, own, extra)
 
     def part(self, rows: slice) -> "Column":

@@ -84,10 +84,8 @@ class Bench:
 
     @np.errstate(all="ignore")
     def sse(self, thetas: Floats) -> Floats:
-        target, parts = (
-            self.block.values(self.model.target),
-            np.array_split(thetas, len(thetas) // 64 + 1),
-        )
+        target = self.block.values(self.model.target)
+        parts = np.array_split(thetas, len(thetas) // 64 + 1)
         return np.concatenate([self.block.total((self.values(own) - target) ** 2) for own in parts])
 
     def scatter(self, theta: Floats, x: str | None) -> Scatter | None:

@@ -88,10 +88,8 @@ class Worker:
         except LeastwiseError as fault:
             error, kind = fault.detail, fault.code
         except MemoryError:
-            error, kind = (
-                "The run needs more memory than there is; use fewer terms or folds.",
-                "memory",
-            )
+            error = "The run needs more memory than there is; use fewer terms or folds."
+            kind = "memory"
         except Exception:
             logger.exception("Internal error")
             error, kind = "The run failed on an internal error; see the server's log.", "internal"

@@ -52,7 +52,8 @@ def test_results_equal_the_local_ones_even_if_a_worker_dies(tmp_path, cluster, s
                 if own is shared and spec is SLOW:
                     os.kill(wait_until(busy_worker), signal.SIGKILL)
                 runs.append(figures(own, own.get(f"/api/runs/{run['id']}", wait=200)))
-            np.testing.assert_allclose(*runs, rtol=1e-10)
+            # The two partition differently, and a coefficient near 0 shares the others' rounding.
+            np.testing.assert_allclose(*runs, rtol=1e-10, atol=1e-12)
             assert spec is SLOW or done_there() > before
         assert "attempt 2" not in shared.log
 

@@ -20,13 +20,16 @@ from app.web import pages
 from tests.server import command
 
 
-@pytest.mark.parametrize("rest", ["", ":/u:pw@h/d", "://u:pw/d", "://u:p@w@h/d", "://u:pw@h:x/d"])
+@pytest.mark.parametrize(
+    "rest",
+    ["", ":/u:pw@h/d", "://u:pw/d", "://u:p@w@h/d", "://u:pw@h:x/d", ":///d?host=/run&port=x"],
+)
 def test_a_malformed_database_url_is_refused(rest):
     with pytest.raises(ValidationError, match="USER:PASSWORD"):
         Settings(database_url=f"postgresql{rest}")
 
 
-@pytest.mark.parametrize("rest", ["u:p%40/:w@h:1/d", "u@[::1]:1/d", "/d?host=/run", "h"])
+@pytest.mark.parametrize("rest", ["u:p%40/:w@h:1/d", "u@[::1]:1/d", "/d?port=1&host=/run", "h"])
 def test_every_form_of_database_url_is_taken(rest):
     assert Settings(database_url=f"postgresql://{rest}").database_url
 

@@ -71,10 +71,8 @@ class Examiner:
 
     def __post_init__(self) -> None:
         self._sample, self._split = self.subject.plan.sample, self.subject.plan.split
-        self._n, self._categories = (
-            self._sample.count(self._split.final),
-            CategoryTally(self.subject),
-        )
+        self._n = self._sample.count(self._split.final)
+        self._categories = CategoryTally(self.subject)
         self._inputs = self._chosen_inputs()
 
     @np.errstate(all="ignore")

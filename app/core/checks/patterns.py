@@ -233,10 +233,8 @@ class Patterns:
         narrow, wide = sorted(float(np.sqrt(np.mean(own**2))) for own in ends)
         if wide < UNEVEN * narrow:
             return None
-        subject, times = (
-            as_code(text) if text else "the fitted value",
-            wide / max(narrow, 1e-6 * wide),
-        )
+        subject = as_code(text) if text else "the fitted value"
+        times = wide / max(narrow, 1e-6 * wide)
         message = (
             f"The spread is uneven: errors are about {times:,.{int(times < 10)}f} times as large "
             f"where {subject} is {'high' if rho > 0 else 'low'} as at the other end, "

@@ -62,11 +62,9 @@ class LinearView:
 class EquationView:
     def __init__(self, fit: EquationFit, learner: EquationLearner) -> None:
         self.fit, self._learner = fit, learner
-        self.names, self.optima, self.bounds = (
-            fit.curve.names,
-            fit.solution.coefficients.T,
-            learner.bounds,
-        )
+        self.names = fit.curve.names
+        self.optima = fit.solution.coefficients.T
+        self.bounds = learner.bounds
 
     def start(self, errors: Surface) -> Floats:
         """The given start. Without one: zeros if those can work, else a point off the optimum."""
@@ -145,31 +143,25 @@ class Solved:
         )
 
     def _landscape(self, view: View, part: Part, position: int) -> Landscape:
-        errors, penalty, optimum = (
-            view.errors(part, position),
-            view.penalty(position),
-            view.optima[position],
-        )
+        errors = view.errors(part, position)
+        penalty = view.penalty(position)
+        optimum = view.optima[position]
         objective = errors
         if len(penalty):
             jacobian, residuals = errors.linearise(optimum)
             objective = Quadratic(
                 optimum, np.vstack([jacobian, penalty]), np.r_[residuals, -penalty @ optimum]
             )
-        sample, n_rows, order = (
-            self.sample,
-            self.sample.count(part.groups),
-            np.zeros(0, dtype=np.intp),
-        )
+        sample = self.sample
+        n_rows = self.sample.count(part.groups)
+        order = np.zeros(0, dtype=np.intp)
 
         def batch_pull(theta: Floats, rng: np.random.Generator, size: int) -> Floats:
             nonlocal order
             if not len(order):
                 order = rng.permutation(sample.some_rows(part.groups, n_rows))
-            block, order = (
-                Block(sample.table, order[:size], len(order[:size]), sample.weights),
-                order[size:],
-            )
+            block = Block(sample.table, order[:size], len(order[:size]), sample.weights)
+            order = order[size:]
             slopes, values = view.rows(theta, block)
             pull = block.total(slopes * (block.values(view.fit.target.text) - values))
             return pull * n_rows / min(size, n_rows) - penalty.T @ (penalty @ theta)
