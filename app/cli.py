@@ -1,6 +1,7 @@
 """The `leastwise` command."""
 
 import asyncio
+import gc
 import secrets
 import signal
 from collections.abc import Iterator
@@ -50,6 +51,7 @@ def serve(
             settings.token = SecretStr(token)
             typer.echo(f"Token: {token} (set LEASTWISE_TOKEN to keep one across restarts)")
         app = create_app(settings)
+    gc.freeze()  # or each full collection would hold up requests for 50 ms
     typer.echo(f"Leastwise keeps its data in {settings.data_dir}")
     options: dict[str, Any] = {"log_config": None, "access_log": False}
     server = uvicorn.Server(

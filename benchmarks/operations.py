@@ -111,7 +111,7 @@ def large_races(_: Server, rng: np.random.Generator) -> Iterator[Measurement]:
                 assert run["error"] is None, run["error"]
                 peak = max([peak, *(own_memory(own.pid) for own in server.workers())])
             seconds[millions] = time.perf_counter() - started
-            assert run["selected"] == 1
+            assert abs(run["candidates"][run["selected"]]["cv"]["mse"] - 1) < 0.01  # the noise
     work = "a cross-validated sweep, 50,000,000 × 10"
     yield Measurement(work, seconds[50], None, " s")
     yield Measurement("the same: the worker's own memory", peak / 1e9, 1, " GB")

@@ -91,7 +91,7 @@ def leave_one_out(made: Regression) -> Race:
         lambda run, peer: assert_allclose(
             run["candidates"][0]["cv"]["mse"], -peer.best_score_, 1e-6
         ),
-        repeats=3,
+        repeats=9,
     )
 
 

@@ -63,8 +63,11 @@ class Shortcut:
         return {i: own.errors for i, own in found.items()}
 
     def bucket_weights(self, sample: Sample) -> Floats:
-        blocks = sample.blocks(range(1), 1)
-        weights: Floats = np.sum([self._bucket(block, block.weights) for block in blocks], axis=0)
+        def over_rows(rows: range) -> list[Floats]:
+            return [self._bucket(own, own.weights) for own in sample.blocks(range(1), 1, rows)]
+
+        parts = self.passes.map(over_rows, sample.table.n_rows)
+        weights: Floats = np.sum([own for part in parts for own in part], axis=0)
         return weights
 
     def predictions(self, learner: int) -> Iterator[tuple[Block, Floats]]:
@@ -97,18 +100,20 @@ class Shortcut:
     def _left_out(fit: LinearFit, block: Block, mass: Floats) -> _LeftOut:
         (directions, damping, n_free, levels) = fit.leverage
         matrix = fit.problem.basis.matrix(block)
-        along = np.dot(directions.T, matrix)
-        # Beside each candidate's leverage: that of the unpenalised part, and a bound on them all.
-        shares = np.c_[damping, np.arange(len(damping)) < n_free, damping.max(axis=1)]
-        leverage = np.dot(shares.T, np.square(along, out=along))
-        leverage *= mass
-        remaining, actual = 1 - leverage[:-2], block.values(fit.target.text)
+        products = np.dot(np.c_[directions, fit.coefficients].T, matrix)
+        along, fitted = products[: len(damping)], products[len(damping) :]
+        free = np.einsum("ij,ij->j", along[:n_free], along[:n_free]) * mass
+        leverage = free[None]
+        if n_free < len(damping):
+            damped = np.dot(damping[n_free:].T, np.square(along[n_free:], out=along[n_free:]))
+            leverage = free + damped * mass
+        remaining, actual = 1 - leverage, block.values(fit.target.text)
         remaining[remaining < 1e-11] = np.nan
-        refused = leverage[-2] > LEVERAGE_ONE
+        refused = free > LEVERAGE_ONE
         if levels.size:  # a row that is all there is of its level
             refused |= np.square(levels.T @ matrix).max(axis=0) * mass > LEVERAGE_ONE
-        values = actual - (actual - fit.fitted(block)) / remaining
-        return _LeftOut(values, refused, leverage[-1] > REFIT_LEVERAGE)
+        extreme = leverage.max(axis=0) > REFIT_LEVERAGE
+        return _LeftOut(actual - (actual - fitted) / remaining, refused, extreme)
 
     def _in_block(self, fit: LinearFit, block: Block, mass: Floats) -> _Found:
         target, (values, refused, extreme) = fit.target, self._left_out(fit, block, mass)

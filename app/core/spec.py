@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self, get_origin
 
 import numpy as np
@@ -160,7 +161,7 @@ class Range(Strict):
             raise ValueError("should have `to` above `from`")
         return self
 
-    @property
+    @cached_property
     def count(self) -> int:
         start, to, step = (Fraction(str(value)) for value in (self.start, self.to, self.step))
         return max(math.ceil((to - start) / step - Fraction(1, 10**9)), 1)

@@ -58,6 +58,13 @@ class WorkerPool:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
+    async def see_through(self, run_id: str, seconds: float) -> Run:
+        """As `wait_for`, for a run that has just been queued, and so cannot have ended."""
+        started = time.monotonic()
+        self._wake()
+        await _briefly(self._run_ended, seconds)
+        return await self.wait_for(run_id, seconds - (time.monotonic() - started))
+
     async def wait_for(self, run_id: str, seconds: float) -> Run:
         """The run once it has ended, or as it stands when the time is up or the server stops."""
         deadline = time.monotonic() + seconds
@@ -66,10 +73,9 @@ class WorkerPool:
             run = await asyncio.to_thread(get_run, self._workspace, run_id)
             if run.finished or (left := deadline - time.monotonic()) <= 0 or self.is_closing():
                 return run
-            with suppress(TimeoutError):  # a worker elsewhere may have it
-                await asyncio.wait_for(ended.wait(), min(left, WATCH_SECONDS))
+            await _briefly(ended, left)
 
-    def wake(self) -> None:
+    def _wake(self) -> None:
         """One idle worker is enough, since each that takes a run wakes the next.
 
         If none is known to be idle, any of them may be about to be.
@@ -98,7 +104,7 @@ class WorkerPool:
                 await children.stop(member.process)
                 await asyncio.to_thread(self._release, member, stopping)
             self._announce_end()
-            self.wake()
+            self._wake()
             await asyncio.sleep(0 if member.ready else 1)
 
     async def _start(self, takes_quick_only: bool) -> Member:
@@ -116,7 +122,7 @@ class WorkerPool:
             member.ready, member.run_id, member.started = True, run_id or None, time.monotonic()
             self._first_ready.set()
             if more:
-                self.wake()
+                self._wake()
 
     def _announce_end(self) -> None:
         ended, self._run_ended = self._run_ended, asyncio.Event()
@@ -165,3 +171,9 @@ class WorkerPool:
             limit = f"{settings.max_run_bytes:,} bytes (LEASTWISE_MAX_RUN_BYTES)"
             return f"The run needs more memory than the limit of {limit}; {remedy}."
         return None
+
+
+async def _briefly(event: asyncio.Event, seconds: float) -> None:
+    """A worker elsewhere may have the run, and then no event comes."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), min(seconds, WATCH_SECONDS))

@@ -38,8 +38,7 @@ async def create_run(
 ) -> Run:
     """201 if the run ends within the wait, else 202."""
     run_id = await asyncio.to_thread(runs.submit_run, workspace, spec, name)
-    pool.wake()
-    run = await pool.wait_for(run_id, wait)
+    run = await pool.see_through(run_id, wait)
     response.status_code = 201 if run.finished else 202
     response.headers["Location"] = f"/api/runs/{run_id}"
     return run

@@ -32,6 +32,5 @@ async def example(
     name: str, workspace: CurrentWorkspace, pool: Pool, helpers: HelperPool
 ) -> RedirectResponse:
     run_id = await start_example(workspace, helpers, name)
-    pool.wake()
-    await pool.wait_for(run_id, 3)
+    await pool.see_through(run_id, 3)
     return RedirectResponse(f"/runs/{run_id}", status_code=303)
