@@ -1,6 +1,6 @@
 // The model builder: fields to formula, and form to spec.
 import { attempt, onSubmit, startRun, usesName } from "./api.js";
-import { complete, markProblem } from "./completion.js";
+import { complete, markingIn } from "./completion.js";
 import { gridSize, solverFields } from "./solver_fields.js";
 
 const FORMULA_FIELDS = ["target", "input", "lowest", "highest", "split", "shape"];
@@ -131,12 +131,7 @@ export function startBuilder(form, showScatter) {
     else if (field.checked) showScatter({ x: field.value });
   });
   complete(formula, allInputs(form).map((box) => box.dataset.term));
-  onSubmit("builder", () =>
-    startRun(buildSpec(form)).catch((problem) => {
-      markProblem(formula, problem);
-      throw problem;
-    }),
-  );
+  onSubmit("builder", () => startRun(buildSpec(form)).catch(markingIn(formula)));
   const search = form.querySelector("#search");
   search.querySelector("button").addEventListener("click", () =>
     attempt(search, () => startRun({ ...rowFields(form), search: { target: target.value } })),

@@ -38,11 +38,14 @@ export function complete(box, terms) {
   });
 }
 
-/** Selects the place in the box that a problem points at. */
-export function markProblem(box, { text, span }) {
+/** A handler that selects the place in the box that a problem points at, and passes the problem on. */
+export const markingIn = (box) => (problem) => {
+  const { text, span } = problem;
   const line = span ? box.value.indexOf(text) : -1;
-  if (line < 0) return;
-  const units = (count) => line + [...text].slice(0, count).join("").length;
-  box.focus();
-  box.setSelectionRange(units(span[0]), units(span[1]));
-}
+  if (line >= 0) {
+    const units = (count) => line + [...text].slice(0, count).join("").length;
+    box.focus();
+    box.setSelectionRange(units(span[0]), units(span[1]));
+  }
+  throw problem;
+};

@@ -1,5 +1,6 @@
 // Rerun a run with changes, or rename it.
 import { call, onSubmit, startRun, usesName } from "./api.js";
+import { complete, markingIn } from "./completion.js";
 
 function readSpec(form) {
   try {
@@ -30,10 +31,18 @@ function withFormulas(spec, lines) {
   return { ...spec, formula, sweep: used(spec.sweep, lines) };
 }
 
+// The form comes and goes with its tab.
+document.addEventListener("focusin", ({ target: box }) => {
+  if (!box.dataset?.terms) return;
+  complete(box, JSON.parse(box.dataset.terms));
+  delete box.dataset.terms;
+});
+
 onSubmit("rerun", (form) => {
   const box = form.elements.formula;
   const lines = box.value.split("\n").map((line) => line.trim()).filter(Boolean);
-  return startRun(box.value === box.defaultValue ? readSpec(form) : withFormulas(readSpec(form), lines));
+  const spec = box.value === box.defaultValue ? readSpec(form) : withFormulas(readSpec(form), lines);
+  return startRun(spec).catch(markingIn(box));
 });
 
 onSubmit("rename", async (form) => {

@@ -5,7 +5,8 @@ from app.core.results import Candidate, Summary
 
 def number(value: float, digits: int = 4) -> str:
     """A value for reading, with no exponent for everyday sizes."""
-    if 10 ** min(digits, 4) <= abs(value) < 1e9:
+    is_whole = abs(value) >= 10**digits or abs(value) >= max(10 ** (digits - 1), 10_000)
+    if is_whole and abs(value) < 1e9:
         return f"{value:,.0f}"
     return f"{value:.{digits}g}".replace("e+0", "e").replace("e-0", "e-").replace("e+", "e")
 

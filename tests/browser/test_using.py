@@ -153,3 +153,18 @@ def test_a_printed_report_has_its_whole_tables(browser, server):
     cut_off = "boxes => boxes.filter((box) => box.scrollHeight > box.clientHeight + 1).length"
     assert page.locator(".scroll, .equation").evaluate_all(cut_off) == 0
     page.context.close()
+
+
+def test_the_edit_tab_completes_names_and_marks_a_fault(page, server):
+    dataset = server.upload({"top speed": [1, 2, 3, 5], "y": [12345.67, 4, 6, 9]})
+    page.goto(f"/datasets/{dataset['id']}")
+    expect(page.get_by_role("region", name="First rows")).to_contain_text("12345.67")
+    page.goto(f"/runs/{server.run(dataset, 'y ~ 1')['id']}")
+    page.get_by_role("link", name="Edit", exact=True).click()
+    box = page.locator("#rerun [name=formula]")
+    box.fill("y ~ absent + to")
+    box.press("Tab")
+    expect(box).to_have_value("y ~ absent + `top speed`")
+    page.get_by_role("button", name="Rerun", exact=True).click()
+    expect(page.locator("#rerun .problem")).to_be_visible()
+    assert box.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)") == "absent"

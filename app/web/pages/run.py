@@ -1,12 +1,16 @@
 """A run's page: its verdict, its findings, and one open candidate under one of four tabs."""
 
 import asyncio
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from app.core.checks.findings import CODES
+from app.core.formula.tree import quote
+from app.errors import NotFoundError
+from app.services.datasets import get_dataset
 from app.services.models import OpenCandidate, describe_candidate, open_candidate
 from app.services.runs import Run, get_run
 from app.services.workspace import Workspace
@@ -35,8 +39,11 @@ async def run_page(
 ) -> HTMLResponse:
     run = await asyncio.to_thread(get_run, workspace, run_id)
     twin, command = f"/api/runs/{run.id}", repeating(request, run.spec)
+    is_editable = run.finished and (view.tab == "edit" or run.status != "done")
+    terms = await asyncio.to_thread(_column_terms, workspace, run) if is_editable else []
+    page = partial(render, twin=twin, command=command, terms=terms)
     if run.status != "done":
-        return render("run_waiting.html", twin=twin, run=run, command=command)
+        return page("run_waiting.html", run=run)
     opened, values = await asyncio.to_thread(_open, workspace, run, view)
     if view.tab == "result":
         values |= await asyncio.to_thread(
@@ -46,7 +53,7 @@ async def run_page(
         values |= await check_tab(helpers, opened, view)
     elif view.tab == "use":
         values |= await asyncio.to_thread(use_tab, request, workspace, opened)
-    return await asyncio.to_thread(render, "run.html", twin=twin, command=command, **values)
+    return await asyncio.to_thread(page, "run.html", **values)
 
 
 @report_router.get("/api/runs/{run_id}/report", response_class=HTMLResponse)
@@ -66,6 +73,13 @@ async def report(
     page = await asyncio.to_thread(render, "report.html", assets=inline_assets(), **values)
     page.headers.update(attachment("report.html"))
     return page
+
+
+def _column_terms(workspace: Workspace, run: Run) -> list[str]:
+    try:
+        return [quote(own.name) for own in get_dataset(workspace, run.spec.dataset).columns]
+    except NotFoundError:
+        return []
 
 
 def _open(workspace: Workspace, run: Run, view: View) -> tuple[OpenCandidate, dict[str, Any]]:
