@@ -58,7 +58,6 @@ export function fillFigure(figure, { x, y, layers }) {
     if (bounds) range.setv({ start: bounds[0], end: bounds[1] });
   }
   figure.renderers.forEach(({ data_source: source }, i) => {
-    source.selected.clear();
     source.data = mapValues({ ...layers[i].columns, ...layers[i].facts }, withGaps);
   });
 }
@@ -90,6 +89,8 @@ function addLayer(figure, { glyph, columns, style, facts, tooltips, name }) {
   const source = renderer.data_source;
   source.selected.properties.indices.change.connect(() => {
     const detail = source.data.candidate[source.selected.indices[0]];
-    if (detail !== undefined) document.dispatchEvent(new CustomEvent("candidate-clicked", { detail }));
+    if (detail === undefined) return;
+    source.selected.clear(); // or a second click on it would change nothing
+    document.dispatchEvent(new CustomEvent("candidate-clicked", { detail }));
   });
 }
