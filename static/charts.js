@@ -19,7 +19,9 @@ export async function drawCharts() {
   spare.forEach(discard);
   const painted = drawn.map(async ({ shown, holder }) => {
     const box = holder.parentElement;
-    await (await shown).ready;
+    const view = await shown;
+    // Taking in new data ends by adding another wait, for the paint.
+    for (let awaited; awaited !== view.ready; ) await (awaited = view.ready);
     box.dataset.drawn = "";
   });
   await Promise.all(painted);

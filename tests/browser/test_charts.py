@@ -1,6 +1,6 @@
 """Charts that outlive the view in which they were first drawn, and charts of awkward columns."""
 
-from tests.browser.charts import click_chart
+from tests.browser.charts import click_chart, drawn_titles
 from tests.fitting import mixed_table
 
 DATA = mixed_table()
@@ -26,3 +26,23 @@ def test_a_lane_can_be_clicked_again_on_a_page_that_was_kept(page, server):
         click_chart(page, 0.5, 0.55)
         page.wait_for_timeout(500)  # or the two make a double click
     assert page.evaluate("opened") == [f"/runs/{second}"] * 2
+
+
+def test_a_reused_chart_is_painted_before_it_counts_as_drawn(page, server):
+    run = server.run(uploaded(server), ["y ~ x", "y ~ poly(x, 5)"])
+    page.goto(f"/runs/{run['id']}?tab=check&candidate=0")
+    drawn_titles(page)
+    ranges = """() => [...document.querySelectorAll(".chart")].map((box) => {
+        const { x_range, y_range } = [...Bokeh.index].find((view) => box.contains(view.el)).model;
+        return [x_range.start, x_range.end, y_range.start, y_range.end];
+    })"""
+    switch = "(await import('/static/view.js')).changeView({ candidate: 1 })"
+    switched = page.evaluate(f"""async () => {{
+        const frame = requestAnimationFrame;  // as on a busy machine
+        window.requestAnimationFrame = (paint) => setTimeout(() => frame(paint), 200);
+        await {switch};
+        return ({ranges})();
+    }}""")
+    page.reload()
+    drawn_titles(page)
+    assert switched == page.evaluate(ranges)
