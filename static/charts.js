@@ -33,6 +33,7 @@ async function discard({ figure, shown }) {
   const { document: owner } = figure;
   Bokeh.documents.splice(Bokeh.documents.indexOf(owner), 1);
   owner.clear();
+  owner.views_manager.clear(); // the document has a view of its own, for notifications
 }
 
 /** Gives new columns to every layer of this name. */

@@ -46,3 +46,14 @@ def test_a_reused_chart_is_painted_before_it_counts_as_drawn(page, server):
     page.reload()
     drawn_titles(page)
     assert switched == page.evaluate(ranges)
+
+
+def test_charts_that_leave_the_page_leave_nothing_behind(page, server):
+    page.goto(f"/runs/{server.run(uploaded(server), 'y ~ x')['id']}")
+    drawn_titles(page)
+    count = "[Bokeh.documents.length, [...Bokeh.index].length]"
+    before = page.evaluate(count)
+    for tab in "check", "result":
+        page.locator(f"#tab-{tab}").click()
+        drawn_titles(page)
+    assert page.evaluate(count) == before
