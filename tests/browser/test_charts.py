@@ -1,6 +1,8 @@
 """Charts that outlive the view in which they were first drawn, and charts of awkward columns."""
 
-from tests.browser.charts import click_chart, drawn_titles
+import sys
+
+from tests.browser.charts import click_chart, drawn_series, drawn_titles
 from tests.fitting import mixed_table
 
 DATA = mixed_table()
@@ -57,3 +59,10 @@ def test_charts_that_leave_the_page_leave_nothing_behind(page, server):
         page.locator(f"#tab-{tab}").click()
         drawn_titles(page)
     assert page.evaluate(count) == before
+
+
+def test_a_column_that_holds_the_lowest_float_still_draws(page, server):
+    data = DATA[["x", "y"]].copy()
+    data.loc[3, "y"] = -sys.float_info.max  # what mapping programs write for no data
+    page.goto(f"/datasets/{uploaded(server, data)['id']}")
+    assert len(drawn_series(page, "Scatter")[0]["y"]) == len(data)

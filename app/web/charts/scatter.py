@@ -12,6 +12,7 @@ from app.web.charts.plot import Axis, Chart, Key, Plot
 from app.web.charts.theme import INK, LEVEL_COLOURS, PART_COLOURS, shorten
 
 RESIDUAL_COLOUR = "#e7298a"
+FARTHEST = 1e300  # leaves room for margins, which would otherwise overflow
 ROW_TOOLTIPS = {"Row": "@row{0,0}", "Value": "@y"}
 
 
@@ -74,7 +75,7 @@ def _add_points(plot: Plot, scatter: Scatter, x: Floats, palette: dict[str, str]
 
 def _y_range(scatter: Scatter) -> tuple[float, float]:
     """The points, and the curves as far as they stay near them: a wild fit runs off the chart."""
-    points = scatter.y[np.isfinite(scatter.y)]
+    points = scatter.y[np.isfinite(scatter.y)].clip(-FARTHEST, FARTHEST)
     low, high = (float(points.min()), float(points.max())) if len(points) else (0.0, 1.0)
     span = high - low or abs(high) or 1.0
     drawn = np.concatenate([[low, high], *(curve.y for curve in scatter.curves)])
