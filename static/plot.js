@@ -64,6 +64,7 @@ export function fillFigure(figure, { x, y, layers }) {
 
 function dressAxis(axis, grid, { label, scale, ticks, has_grid }) {
   axis.setv({ ...AXIS_STYLE, visible: label !== null, axis_label: plainText(label ?? "") });
+  if (grid.dimension === 0) axis.major_label_policy = new Bokeh.NoOverlap();
   if (scale === "linear") axis.formatter.setv({ power_limit_low: -6, power_limit_high: 9 });
   if (ticks) {
     axis.ticker = new Bokeh.FixedTicker({ ticks: ticks.map(([place]) => place) });

@@ -1,6 +1,7 @@
 """Charts that outlive the view in which they were first drawn, and charts of awkward columns."""
 
 import sys
+from itertools import pairwise
 
 from tests.browser.charts import click_chart, drawn_series, drawn_titles
 from tests.fitting import mixed_table
@@ -66,3 +67,32 @@ def test_a_column_that_holds_the_lowest_float_still_draws(page, server):
     data.loc[3, "y"] = -sys.float_info.max  # what mapping programs write for no data
     page.goto(f"/datasets/{uploaded(server, data)['id']}")
     assert len(drawn_series(page, "Scatter")[0]["y"]) == len(data)
+
+
+def painted_labels(page):
+    """Each text on the first chart, with its left and right edges."""
+    drawn_titles(page)
+    return page.evaluate("""() => {
+        const labels = [], { fillText } = CanvasRenderingContext2D.prototype;
+        CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
+            labels.push([text, x, x + this.measureText(text).width]);
+            fillText.call(this, text, x, y);
+        };
+        const box = document.querySelector(".chart");
+        [...Bokeh.index].find((view) => box.contains(view.el)).export("png");
+        return labels;
+    }""")
+
+
+def test_the_labels_of_many_levels_do_not_run_together(page, server):
+    data = DATA.assign(shop=[f"corner shop {i % 40}" for i in DATA.index])
+    page.goto(f"/datasets/{uploaded(server, data)['id']}?x=shop&y=y")
+    spans = [edges for text, *edges in painted_labels(page) if text.startswith("corner")]
+    assert len(spans) > 2
+    assert all(left[1] < right[0] for left, right in pairwise(spans))
+
+
+def test_labels_that_have_room_are_all_kept(page, server):
+    penalty = {"kind": "ridge", "lambda": [0, 0.01, 1000]}
+    page.goto(f"/runs/{server.run(uploaded(server), 'y ~ x', penalty=penalty)['id']}")
+    assert {"0", "0.01", "1000"} <= {text for text, *_ in painted_labels(page)}

@@ -77,7 +77,7 @@ class SettingAxis:
 
     def axis(self) -> Axis:
         bounds = self.edges[0], self.edges[-1]
-        return Axis(self.title, bounds=bounds, ticks=list(self.ticks.items()), has_grid=False)
+        return Axis(self.title, bounds=bounds, ticks=sorted(self.ticks.items()), has_grid=False)
 
 
 @dataclass

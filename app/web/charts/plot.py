@@ -18,7 +18,10 @@ Scale = Literal["linear", "log", "datetime"]
 
 @dataclass
 class Axis:
-    """Without `bounds` or `ticks`, they follow the data. Without a `label`, the axis is hidden."""
+    """Without `bounds` or `ticks`, they follow the data. Without a `label`, the axis is hidden.
+
+    `ticks` must rise, since a label is left out if it does not clear the one before it.
+    """
 
     label: str | None
     scale: Scale = "linear"
