@@ -90,12 +90,13 @@ def _levels(sample: Sample, split: Split, text: str, limit: int) -> Levels:
 
 
 def survey_extents(sample: Sample, groups: range, texts: Collection[str]) -> dict[str, Extent]:
-    """The range of each numeric expression, and its median over evenly spaced rows."""
+    """The range of each numeric expression, and its median over rows spread through the table."""
     table = sample.table
     n = sample.count(groups)
     spaced = np.linspace(0, n - 1, min(n, TYPICAL_ROWS)).astype(np.intp)
     if n > SCATTERED_ROWS:  # in short runs, since each far-off row of a file is a page to map
-        spaced = (spaced[8::16, None] + np.arange(-8, 8)).ravel()
+        starts = np.random.default_rng(0).integers(spaced[:-1:8], spaced[8::8] - 8)
+        spaced = (starts[:, None] + np.arange(8)).ravel()  # uneven, or they could follow a cycle
     rows = spaced if n == table.n_rows else sample.nth_rows(groups, spaced)
     few = Block(table, rows, len(rows))
     typical = np.median([few.values(text) for text in texts], axis=1)

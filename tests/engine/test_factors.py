@@ -11,7 +11,7 @@ from app.core.by_level import ByLevel
 from app.core.engine import execute
 from app.core.gram import factor_of
 from app.core.sample import Passes
-from tests.fitting import BY_FOLD, BY_SPLIT, fit, mixed_table, table_from
+from tests.fitting import BY_FOLD, BY_SPLIT, fit, in_memory, mixed_table, table_from
 
 
 @pytest.fixture(scope="module")
@@ -97,3 +97,13 @@ def test_many_levels_are_reduced_to_the_same_fit(monkeypatch, spec):
     for part in "train", "cv", "test":
         assert reduced.scores(part) == pytest.approx(dense.scores(part), 1e-10)
     assert reduced.values() == pytest.approx(dense.values(), rel=1e-8, abs=1e-10)
+
+
+@pytest.mark.parametrize("sweeps", [1, 32, 64, 96])
+def test_repeated_sweeps_keep_a_high_degree_accurate(sweeps):
+    x = np.tile(np.linspace(0, 10, 160_000 // sweeps), sweeps)
+    y = np.sin(2 * x) + 0.01 * np.random.default_rng(0).normal(size=len(x))
+    mse = np.mean((np.polynomial.Legendre.fit(x, y, 20)(x) - y) ** 2)
+    fitted = fit(in_memory({"x": x, "y": y}), "y ~ poly(x, 20)")
+    assert fitted.notes(0) == {}
+    assert fitted.scores("train") == approx([mse], rel=1e-9, abs=0)
