@@ -68,8 +68,14 @@ async function pictureOf(figure) {
     Object.assign(pen, { font: `${fontWeight} ${fontSize} ${fontFamily}`, fillStyle: color, textBaseline: "middle" });
     pen.fillText(part.textContent, x + (key ? key.offsetWidth + 6 : 0), y + tall / 2);
     if (!key) continue;
-    Object.assign(pen, { fillStyle: key.style.color, globalAlpha: getComputedStyle(key).opacity });
-    pen.fillRect(...place(key));
+    Object.assign(pen, { fillStyle: key.style.color, strokeStyle: key.style.color, globalAlpha: getComputedStyle(key).opacity });
+    const [left, up, wide, high] = place(key);
+    pen.beginPath();
+    if (key.matches(".diamond, .hollow")) {
+      for (const [i, j] of [[0.5, 0], [1, 0.5], [0.5, 1], [0, 0.5], [0.5, 0]]) pen.lineTo(left + i * wide, up + j * high);
+    } else pen.roundRect(left, up, wide, high, key.matches(".circle") ? wide : 0);
+    if (key.matches(".hollow")) pen.stroke();
+    else pen.fill();
     pen.globalAlpha = 1;
   }
   return canvas;

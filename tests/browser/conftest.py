@@ -6,7 +6,7 @@ from playwright.sync_api import Error, expect, sync_playwright
 expect.set_options(timeout=20_000)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")  # while it lives, no other test can start an event loop
 def browser(lacking):
     """The system's Chromium if there is one, else the one that Playwright installed."""
     found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))

@@ -37,8 +37,8 @@ def scatter_chart(scatter: Scatter, title: str) -> Chart:
     for number, curve in enumerate(scatter.curves):
         name, colour = f"curve-{number}" if count else None, palette.get(curve.colour, INK)
         add = partial(plot.add, name=name, x=across.place(curve.x), y=curve.y, color=colour)
-        if len(curve.x) < 20:
-            add("scatter", marker="dash", size=34, line_width=3)
+        if len(curve.x) < 20 or scatter.x_levels:
+            add("scatter", marker="dash", size=min(34, 400 / len(curve.x) + 4), line_width=3)
         else:
             add("line", line_width=2.5)
 
@@ -85,7 +85,7 @@ def _y_range(scatter: Scatter) -> tuple[float, float]:
 
 
 def _caption(scatter: Scatter) -> str:
-    sentences = []
+    sentences = [] if len(scatter.x) else ["No row that was looked at has both values."]
     if scatter.colour_name and scatter.curves:
         sentences.append(f"Colours show `{scatter.colour_name}`.")
     if len(scatter.x) < scatter.n_rows:
