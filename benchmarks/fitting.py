@@ -1,9 +1,11 @@
 """Linear and penalised fits on stored datasets, with 5 folds and no test rows."""
 
+import io
 import warnings
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 from numpy.testing import assert_allclose
 from scipy.linalg import LinAlgWarning
 from sklearn.linear_model import LassoCV, LinearRegression, Ridge, RidgeCV
@@ -66,7 +68,9 @@ class Regression:
         self.x = rng.normal(size=(n, p)) + 0.5 * rng.normal(size=(n, 1))
         self.y = self.x @ (rng.normal(size=p) * (np.arange(p) % 2)) + rng.normal(0, 2, n)
         columns = {f"x{j}": self.x[:, j] for j in range(p)}
-        self.dataset = server.upload(as_csv({**columns, "y": self.y}))
+        file = io.BytesIO()  # as text, the widest would be over the limit on uploads
+        pl.DataFrame({**columns, "y": self.y}).write_parquet(file, compression="uncompressed")
+        self.dataset = server.upload(file.getvalue())
 
     def ridge(self, target: float) -> Race:
         strengths = np.geomspace(1e-2, 1e8, 100)

@@ -30,6 +30,10 @@ def races(server: Server, rng: np.random.Generator) -> Iterator[Race]:
     yield single(tall)
     yield leave_one_out(tall)
     yield from variations(server, rng, 1_000_000)
+    for p in 100, 1_000:
+        broad = Regression(server, rng, 100_000, p)
+        yield single(broad, repeats=5)
+        yield cross_validated(broad, target=2)
     wide = Regression(server, rng, 20_000, 2_000)
     yield single(wide, repeats=3)
     yield with_errors(server, wide.dataset, "y ~ .", wide.shape, sm.add_constant(wide.x), wide.y)
@@ -66,18 +70,18 @@ def with_errors(server: Server, dataset, formula: str, shape: str, design, y) ->
     )
 
 
-def cross_validated(made: Regression) -> Race:
+def cross_validated(made: Regression, target: float | None = None) -> Race:
     def agree(run, peer):
         assert_allclose(run["candidates"][0]["cv"]["mse"], -peer["test_score"].mean(), 0.03)
 
     return Race(
         f"five folds, {made.shape}",
         f"{PEER}, cross-validated",
-        None,
+        target,
         lambda: made.server.run(made.dataset, "y ~ .", **FIVE_FOLDS),
         lambda: cross_validate(plain(), made.x, made.y, **SCORED),
         agree,
-        repeats=1,
+        repeats=3 if target else 1,
     )
 
 

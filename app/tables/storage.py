@@ -56,13 +56,13 @@ def force_to_disk(path: Path) -> None:
 
 def open_table(folder: Path, n_rows: int, summaries: Sequence[ColumnSummary]) -> Table:
     """Map the columns. Only the parts that are used get read."""
-    data = np.memmap(folder / "columns.bin", mode="r")
+    data = np.memmap(path := folder / "columns.bin", mode="r")
     columns, offset = {}, 0
     for position, summary in enumerate(summaries):
         values = np.frombuffer(data, _dtype(summary), n_rows, offset)
-        reopen = partial(_map, folder / "columns.bin", _dtype(summary), n_rows, offset)
+        reopen = partial(_map, path, _dtype(summary), n_rows, offset)
         offset += values.nbytes + -values.nbytes % 8
-        levels = partial(_read_levels, folder / f"levels-{position}.json")
+        levels = partial(_read_levels, folder, position)
         columns[summary.name] = Column(summary, values, levels, reopen=reopen)
     twins = folder / "twins.npy"
     return Table(n_rows, columns, np.load(twins, mmap_mode="r") if twins.exists() else None)
@@ -76,6 +76,6 @@ def _dtype(summary: ColumnSummary) -> str:
     return "<i4" if summary.type == "category" else "<f8"
 
 
-def _read_levels(path: Path) -> list[str]:
-    levels: list[str] = json.loads(path.read_bytes())
+def _read_levels(folder: Path, position: int) -> list[str]:
+    levels: list[str] = json.loads((folder / f"levels-{position}.json").read_bytes())
     return levels

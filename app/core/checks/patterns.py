@@ -90,9 +90,12 @@ class Patterns:
         degree, trials = max((f.order for f in own), default=1), []
         if all(f.kind == "number" for f in own) and degree < 10:
             columns = powers(values, degree + 2)
-            for order in degree + 1, degree + 2:
-                gain = self._probe.gain(columns[:order], robust=True)
-                trials.append((gain, Factor("number", text, order)))
+            both = self._probe.gain(columns, robust=True)
+            # One further power explains no more than two do.
+            is_hopeless = both.share < LEAST_SHARE - 2 / max(self._probe.df, 1)
+            one = Gain() if is_hopeless else self._probe.gain(columns[:-1], robust=True)
+            trials.append((one, Factor("number", text, degree + 1)))
+            trials.append((both, Factor("number", text, degree + 2)))
         df = max(SPLINE_DF, 2 * degree)
         if len(self._numbers) <= 5 and len(values) >= 5 * df and df <= 40:
             knots = tuple(np.unique(np.quantile(values, np.linspace(0, 1, df + 1))).tolist())
