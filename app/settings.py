@@ -22,7 +22,17 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.core.limits import Limits
 
-OWN_PATHS = re.compile("api|compare|datasets|docs|examples|healthz|runs|signin|static")
+OWN_PATHS = {
+    "api",
+    "compare",
+    "datasets",
+    "docs",
+    "examples",
+    "healthz",
+    "runs",
+    "signin",
+    "static",
+}
 
 
 class Settings(BaseSettings, Limits):
@@ -63,7 +73,7 @@ class Settings(BaseSettings, Limits):
         if url and not re.fullmatch(r"https?://[\w.\[\]:-]+(/[\w.~-]+)*/?", url):
             raise ValueError("give an address such as https://example.org/leastwise")
         first = urlsplit(url or "").path.strip("/").partition("/")[0]
-        if OWN_PATHS.fullmatch(first):  # a request could not show whether the proxy stripped it
+        if first in OWN_PATHS:  # a request could not show whether the proxy stripped it
             raise ValueError(f"Leastwise uses /{first} itself; choose a path such as /leastwise")
         return url
 

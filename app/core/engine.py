@@ -100,7 +100,8 @@ def _first_pass(plan: Plan, basis: Basis, passes: Passes) -> tuple[dict[int, Flo
     split = plan.split
     groups = range(split.n_training + split.has_test)
     factors = group_factors(plan.sample, basis, groups, passes)
-    training = Part(split.training, quick_merge(*(factors[g] for g in split.training)), True)
+    merged = quick_merge(*(factors[g] for g in split.training))
+    training = Part(split.training, merged, reported=True)
     if not split.refit_on_all:
         return factors, training, training
     return factors, training, Part(groups, merge(training.factor, factors[groups[-1]]), True)

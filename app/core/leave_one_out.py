@@ -98,7 +98,7 @@ class Shortcut:
 
     @staticmethod
     def _left_out(fit: LinearFit, block: Block, mass: Floats) -> _LeftOut:
-        (directions, damping, n_free, levels) = fit.leverage
+        directions, damping, n_free, levels = fit.leverage
         matrix = fit.problem.basis.matrix(block)
         products = np.dot(np.c_[directions, fit.coefficients].T, matrix)
         along, fitted = products[: len(damping)], products[len(damping) :]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from app.core.arrays import Integers, Mask
 from app.core.model import AnyModel
+from app.core.notes import counted
 from app.core.predict import Predicted, predict
 from app.core.table import Column, Table, category_column
 from app.core.uncertainty import Interval
@@ -99,7 +100,7 @@ def _refuse_ragged_rows(found: Predicted, lines: Integers, grid: Grid) -> None:
     found.value[counts > 0] = found.lower[counts > 0] = found.upper[counts > 0] = np.nan
     for count in np.unique(counts[counts > 0]).tolist():
         message = (
-            f"The row has {count} cell{'s' * (count > 1)}, which is not one for each column; "
+            f"The row has {counted(count, 'cell')}, which is not one for each column; "
             "fill any gap, and quote cells that hold the delimiter."
         )
         found.reasons.give(counts == count, "invalid_input", message)

@@ -84,9 +84,8 @@ class Searcher:
         self._holds_inputs = bool(writer.held)
         start = (linear, race.linear) if is_real and linear.loss < mean.loss else (mean, ())
         steps = [mean, linear, *road.steps_along(climb, way[1:], *start, writer)]
-        return steps + Extras(
-            ground, self.passes.within(EXPLORING, EXPLORING), self._has_time
-        ).after(steps, end)
+        extras = Extras(ground, self.passes.within(EXPLORING, EXPLORING), self._has_time)
+        return steps + extras.after(steps, end)
 
     def _has_time(self) -> bool:
         self._ran_out |= time.monotonic() > self._deadline
