@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import brentq
 from sklearn.model_selection import ShuffleSplit, learning_curve
 
-from benchmarks.fitting import Regression
+from benchmarks.fitting import Regression, fit_with_errors
 from benchmarks.harness import Measurement, Race, as_csv
 from benchmarks.shapes import plain
 from tests.server import Server
@@ -44,9 +44,7 @@ def robust_errors(made: Regression, rng: np.random.Generator, target) -> Iterato
 
     def race(name, rule, *covariance):
         def ours():
-            run = server.run(dataset, "y ~ . - site", standard_errors=rule, cv=None, test=None)
-            found = server.get(f"/api/runs/{run['id']}/candidates/0")["coefficients"]
-            return [own["se"] for own in found]
+            return fit_with_errors(server, dataset, "y ~ . - site", standard_errors=rule)
 
         def peer():
             return sm.OLS(made.y, design).fit("pinv", *covariance).bse

@@ -60,6 +60,13 @@ def degree_sweep(server: Server, rng: np.random.Generator, n: int, top: int, tar
     )
 
 
+def fit_with_errors(server: Server, dataset, formula: str, **spec) -> list[float]:
+    """One fit with no folds, and then its standard errors."""
+    run = server.run(dataset, formula, cv=None, test=None, **spec)
+    found = server.get(f"/api/runs/{run['id']}/candidates/0")["coefficients"]
+    return [own["se"] for own in found]
+
+
 class Regression:
     """Correlated inputs, half of which matter."""
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 
-from benchmarks.fitting import FIVE_FOLDS, Regression
+from benchmarks.fitting import FIVE_FOLDS, Regression, fit_with_errors
 from benchmarks.harness import Race, as_csv
 from tests.server import Server
 
@@ -54,16 +54,11 @@ def single(made: Regression, repeats: int = 9) -> Race:
 
 
 def with_errors(server: Server, dataset, formula: str, shape: str, design, y) -> Race:
-    def ours():
-        run = server.run(dataset, formula, cv=None, test=None)
-        found = server.get(f"/api/runs/{run['id']}/candidates/0")["coefficients"]
-        return [own["se"] for own in found]
-
     return Race(
         f"one fit with standard errors, no folds, {shape}",
         "statsmodels' `OLS`",
         2,
-        ours,
+        lambda: fit_with_errors(server, dataset, formula),
         lambda: sm.OLS(y, design).fit().bse,
         lambda own, peer: assert_allclose(own, peer, 1e-8),
         repeats=1,
