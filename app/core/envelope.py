@@ -18,7 +18,7 @@ from app.core.shrinkage import ridge_equivalents
 from app.core.survey import Levels
 
 MEASURED_ROWS = 4_000  # a pass over more would cost as much as the fit
-MEASURED_CELLS = 1_000_000
+MEASURED_CELLS = 200_000
 SAMPLE_MARGIN = 2.0  # for the rows that were not measured
 MOST_LEVERAGE = 0.9  # a lone row would otherwise stretch the region without end
 

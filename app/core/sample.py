@@ -67,6 +67,22 @@ class Block:
         return total
 
 
+class Scattered(Block):
+    """Rows from all over a table. They are slow to gather, so each expression is read once."""
+
+    def values(self, text: str) -> NDArray[Any]:
+        if text not in self.cache:
+            self.cache[text] = super().values(text)
+        values: NDArray[Any] = self.cache[text]
+        return values
+
+    def only(self, rows: Integers) -> "Scattered":
+        """`rows` are some of these, in the same order."""
+        if len(rows) == self.size:
+            return self
+        return Scattered(self.table, rows, len(rows), self.weight_rule)
+
+
 @dataclass(frozen=True)
 class Sample:
     """`group` is fixed for every row before any pass, so partitions cannot change a result."""
@@ -101,8 +117,8 @@ class Sample:
             places = {g: slice(a, b) for g, (a, b) in enumerate(pairwise(edges)) if b > a}
             yield Block(self.table, by_group, block.size, self.weights), places
 
-    def block_of(self, rows: Integers) -> Block:
-        return Block(self.table, rows, len(rows), self.weights)
+    def block_of(self, rows: Integers) -> Scattered:
+        return Scattered(self.table, rows, len(rows), self.weights)
 
     def some_rows(self, groups: Collection[int], most: int) -> Integers:
         """Row numbers in order: all of those in `groups`, or a seeded sample of about `most`."""
@@ -155,7 +171,8 @@ class Sample:
 
     @staticmethod
     def _windows(rows: range, width: int) -> Iterator[slice]:
-        size = min(max(BLOCK_CELLS // width, 1 << 12), 1 << 16)
+        most = min(max(BLOCK_CELLS // width, 1 << 12), 1 << 16)
+        size = -(-len(rows) // -(-len(rows) // most)) if rows else most  # even, so none is tiny
         return (slice(start, min(start + size, rows.stop)) for start in rows[::size])
 
 

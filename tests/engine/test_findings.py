@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.stats import spearmanr
 
+from app.core.checks.giveaways import SAME_ORDER, near_copies
+from app.core.checks.probe import Probe, powers
 from tests.fitting import Fitted, fit, in_memory
 
 
@@ -43,6 +46,43 @@ def test_curvature(rng):
     assert list(run.findings()) == ["curvature"]
     refit = run.refit("curvature")
     assert (selected(refit).formula, refit.findings()) == ("y ~ poly(x, 2)", {})
+
+
+def test_curvature_is_found_in_one_input_of_many(rng):
+    table = {f"x{j}": rng.normal(size=5_000) for j in range(60)}
+    table["y"] = sum(table.values()) + 0.3 * table["x31"] ** 2 + rng.normal(size=5_000)
+    found = Fitted(in_memory(table), "y ~ . + x5^2").findings()
+    assert list(found) == ["curvature"]
+    assert "`x31`" in found["curvature"].message
+
+
+def test_the_quick_bound_on_a_gain_is_what_least_squares_explains(rng):
+    """Among the inputs are two-valued ones, and one whose square is nearly in the model."""
+    n = 300
+    inputs = np.r_[rng.lognormal(size=(4, n)), rng.integers(0, 2, (2, n))]
+    wobble, root = rng.normal(size=n), rng.uniform(0.2, 3, n)
+    slopes = np.r_[np.ones((1, n)), inputs, [inputs[0] ** 2 + 1e-3 * wobble]]
+    y = wobble + inputs[1] ** 2 / 50 + rng.normal(size=n)
+
+    def left(columns):
+        weighted = (columns * root).T
+        return np.sum((y * root - weighted @ np.linalg.lstsq(weighted, y * root)[0]) ** 2)
+
+    probe, trials = Probe.of(slopes, y, root), powers(inputs, 3)
+    exact = [1 - left(np.r_[slopes, own]) / left(slopes) for own in trials]
+    assert probe.most_shares(trials) == pytest.approx(exact, abs=1e-4)
+    assert (probe.most_shares(trials) >= [probe.gain(own).share for own in trials]).all()
+
+
+@pytest.mark.parametrize("n", [31, 100, 2_000])
+@pytest.mark.parametrize("zeros", [0, 0.8])
+def test_near_copies_are_those_with_nearly_the_same_ranks(rng, n, zeros):
+    target = np.r_[np.zeros(int(n * zeros / (1 - zeros))), rng.lognormal(0, 3, n)]
+    inputs = {f"{k}": -np.log1p(target * rng.lognormal(0, 2.0**-k, len(target))) for k in range(9)}
+    inputs |= {"rounded": target.round(3), "noise": rng.normal(size=len(target))}
+    wanted = [name for name, own in inputs.items() if abs(spearmanr(own, target)[0]) > SAME_ORDER]
+    assert near_copies(inputs, target) == wanted
+    assert 0 < len(wanted) < len(inputs)
 
 
 def test_a_wave_gets_a_spline(rng):

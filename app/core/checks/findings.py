@@ -14,7 +14,7 @@ from app.core.checks.patterns import ALPHA, Patterns
 from app.core.checks.refits import Refits
 from app.core.checks.subject import Subject
 from app.core.formula.grammar import expression
-from app.core.formula.tree import names_in
+from app.core.formula.tree import names_in, quote
 from app.core.inference import fit_statistics
 from app.core.learning import NO_ROWS
 from app.core.notes import Note
@@ -55,10 +55,11 @@ def findings(subject: Subject, extremes: Integers = NO_ROWS) -> list[Note]:
         training = rows[sample.group[rows] < split.n_training]
         if (twins := sample.table.twins) is not None:
             training = np.sort(training[np.unique(twins[training], return_index=True)[1]])
-        if giveaway := _giveaway(subject, sample.block_of(training)):
+        weighed = sample.block_of(np.union1d(rows, extremes) if len(extremes) else rows)
+        if giveaway := _giveaway(subject, block := weighed.only(training)):
             return [giveaway]
-        influential, note = _influential(subject, np.union1d(rows, extremes))
-        block = sample.block_of(np.setdiff1d(training, influential))
+        influential, note = _influential(subject, weighed)
+        block = block.only(training[~np.isin(training, influential)])
         found += [note, _collinearity(subject, block)]
         if subject.sigma > 0 and block.size >= max(1.5 * len(model.names), 6):
             found += Patterns(subject, block).all()
@@ -103,8 +104,8 @@ def _error_bars(subject: Subject) -> Note | None:
 def _giveaway(subject: Subject, block: Block) -> Note | None:
     """A lone numeric input may well fit exactly, as a conversion table does."""
     model, response = subject.model, subject.model.transform.response
-    columns = {own.name: block.table.columns[own.name] for own in model.inputs}
-    inputs = {name: own.read(block.rows) for name, own in columns.items() if own.type == "number"}
+    names = [own.name for own in model.inputs if own.type == "number"]
+    inputs = {name: block.values(quote(name)) for name in names}
     if subject.family.program or len(inputs) < 2:
         return None
     target = block.values(response)
@@ -130,9 +131,9 @@ def _giveaway(subject: Subject, block: Block) -> Note | None:
     return Note(code="gives_target_away", message=message, refit=refit)
 
 
-def _influential(subject: Subject, rows: Integers) -> tuple[Integers, Note | None]:
+def _influential(subject: Subject, block: Block) -> tuple[Integers, Note | None]:
     """Outliers that move the fit, and rows so far out that they steer it whatever their error."""
-    model, measures = subject.model, subject.measure(subject.plan.sample.block_of(rows))
+    model, measures, rows = subject.model, subject.measure(block), block.row_numbers
     size = model.final.df[subject.position]
     if (df := model.n - size - 1) < 3:
         return NO_ROWS, None

@@ -1,6 +1,7 @@
 """Inputs that give the target away, because it was worked out from them or they from it."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from app.core.written import signed_sum
 
 EXACT = 1e-7  # of the target's variance; leaves room for values rounded to cents
 SAME_ORDER = 0.9995
+TRIED_PAIRS = 64
 MOST_PARTS = 10
 SPARE_ROWS = 8  # with fewer, an exact fit may be luck
 
@@ -32,8 +34,10 @@ def find_giveaway(inputs: Mapping[str, Floats], target: Floats) -> Giveaway | No
         terms += [f"{constant:.4g}"] * bool(abs(constant) > 1e-3 * target.std())
         is_total = len(weights) == 1 or np.allclose(np.abs([*weights.values()]), 1, rtol=1e-3)
         return Giveaway(list(weights), signed_sum(terms), is_total)
+    if not (target > 0).all():
+        return None
     logs = {name: np.log(values) for name, values in inputs.items() if (values > 0).all()}
-    if (target > 0).all() and (parts := _exact_parts(logs, np.log(target))):
+    if parts := _exact_parts(logs, np.log(target)):
         factors = (f"{quote(name)}^{power:.4g}" for name, power in parts[0].items())
         product = "*".join(factor.removesuffix("^1") for factor in factors)
         return Giveaway(list(parts[0]), _times(np.exp(parts[1]), product))
@@ -44,8 +48,17 @@ def near_copies(inputs: Mapping[str, Floats], target: Floats) -> list[str]:
     """Inputs that put the rows in the target's own order, as its log or its rounding would."""
     if len(np.unique(target)) < 30:
         return []
-    order = ranks(target)
-    return [name for name, values in inputs.items() if abs(ranks(values) @ order) > SAME_ORDER]
+    # Ranking is slow, and a few pairs of rows with far-apart targets rule most inputs out.
+    by_target, order = np.argsort(target), ranks(target)
+    low = np.linspace(0, len(target) // 2 - 1, TRIED_PAIRS).astype(np.intp)
+    pairs = by_target[[low, low + len(target) // 2]]
+    pairs = pairs[:, target[pairs[1]] > target[pairs[0]]]
+    tried = np.array([values[pairs] for values in inputs.values()]).reshape(
+        len(inputs), *pairs.shape
+    )
+    against = np.minimum((tried[:, 1] < tried[:, 0]).sum(1), (tried[:, 1] > tried[:, 0]).sum(1))
+    hopeful = compress(inputs, against <= TRIED_PAIRS // 8)
+    return [name for name in hopeful if abs(ranks(inputs[name]) @ order) > SAME_ORDER]
 
 
 def _times(weight: float, text: str) -> str:
@@ -57,10 +70,11 @@ def _exact_parts(
     inputs: Mapping[str, Floats], target: Floats
 ) -> tuple[dict[str, float], float] | None:
     """Forward selection on correlations, and then the parts that turn out to matter."""
-    names = [name for name, values in inputs.items() if np.ptp(values) > 0]
-    if not names or not np.ptp(target) > 0:
+    table = np.array([*inputs.values(), target])
+    varies = np.ptp(table, axis=1) > 0
+    if not (names := list(compress(inputs, varies))) or not varies[-1]:
         return None
-    table = np.array([*(inputs[name] for name in names), target])
+    table = table if varies.all() else table[varies]
     means = table.mean(axis=1)
     table -= means[:, None]
     sizes = column_norms(table.T)

@@ -1,6 +1,7 @@
 """Patterns that a model leaves in its residuals, sought in a sample of the training rows."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -69,10 +70,8 @@ class Patterns:
         return {text: self.block.values(text) for text in list(dict.fromkeys(texts))[:MOST_TRIED]}
 
     def _curvature(self, skipped: set[str]) -> Note | None:
-        trials: list[tuple[Gain, Factor]] = []
-        for text, values in self._numbers.items():
-            if text not in skipped:
-                trials += self._curves(text, values)
+        degrees = {text: self._degree(text) for text in self._numbers if text not in skipped}
+        trials = [*self._power_trials(degrees), *self._spline_trials(degrees)]
         if not (trials := [own for own in trials if _is_found(own[0], len(trials))]):
             return None
         # The first that does nearly as well as the best is the simplest.
@@ -85,24 +84,41 @@ class Patterns:
         )
         return Note(code="curvature", message=message, refit=self._with_curve(factor))
 
-    def _curves(self, text: str, values: Floats) -> list[tuple[Gain, Factor]]:
-        own = [f for f in self.subject.family.factors if f.text == text and f.kind != "category"]
-        degree, trials = max((f.order for f in own), default=1), []
-        if all(f.kind == "number" for f in own) and degree < 10:
-            columns = powers(values, degree + 2)
-            both = self._probe.gain(columns, robust=True)
-            # One further power explains no more than two do.
-            is_hopeless = both.share < LEAST_SHARE - 2 / max(self._probe.df, 1)
-            one = Gain() if is_hopeless else self._probe.gain(columns[:-1], robust=True)
-            trials.append((one, Factor("number", text, degree + 1)))
-            trials.append((both, Factor("number", text, degree + 2)))
-        df = max(SPLINE_DF, 2 * degree)
-        if len(self._numbers) <= 5 and len(values) >= 5 * df and df <= 40:
-            knots = tuple(np.unique(np.quantile(values, np.linspace(0, 1, df + 1))).tolist())
-            if len(knots) > df:
-                gain = self._probe.gain(natural_spline(values, knots), robust=True)
-                trials.append((gain, Factor("spline", text, df)))
-        return trials
+    @cached_property
+    def _factors(self) -> dict[str, list[Factor]]:
+        found: dict[str, list[Factor]] = defaultdict(list)
+        for factor in self.subject.family.factors:
+            found[factor.text] += [factor] * (factor.kind != "category")
+        return found
+
+    def _degree(self, text: str) -> int:
+        return max((factor.order for factor in self._factors[text]), default=1)
+
+    def _power_trials(self, degrees: dict[str, int]) -> Iterator[tuple[Gain, Factor]]:
+        """One further power of each input, and two."""
+        texts = [
+            text
+            for text, degree in degrees.items()
+            if degree < 10 and all(factor.kind == "number" for factor in self._factors[text])
+        ]
+        if not texts:
+            return
+        highest = max(degrees[text] for text in texts) + 2
+        columns = powers(np.array([self._numbers[text] for text in texts]), highest)
+        for text, own, most in zip(texts, columns, self._probe.most_shares(columns), strict=True):
+            for degree in degrees[text] + 1, degrees[text] + 2:
+                is_hopeless = most < LEAST_SHARE
+                gain = Gain() if is_hopeless else self._probe.gain(own[:degree], robust=True)
+                yield gain, Factor("number", text, degree)
+
+    def _spline_trials(self, degrees: dict[str, int]) -> Iterator[tuple[Gain, Factor]]:
+        for text, degree in degrees.items() if len(self._numbers) <= 5 else []:
+            values, df = self._numbers[text], max(SPLINE_DF, 2 * degree)
+            if len(values) >= 5 * df and df <= 40:
+                knots = tuple(np.unique(np.quantile(values, np.linspace(0, 1, df + 1))).tolist())
+                if len(knots) > df:
+                    gain = self._probe.gain(natural_spline(values, knots), robust=True)
+                    yield gain, Factor("spline", text, df)
 
     def _with_curve(self, factor: Factor) -> Refit | None:
         if factor.kind == "spline":
@@ -117,7 +133,7 @@ class Patterns:
         whole = {
             text: values
             for text, values in self._numbers.items()
-            if text in named and not (values % 1).any()
+            if text in named and (values == np.rint(values)).all()
         }
         found = {}
         for text, values in whole.items():

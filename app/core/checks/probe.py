@@ -36,8 +36,9 @@ class Probe:
         return len(self.residuals) - len(self.basis)
 
     def including(self, columns: Floats) -> "Probe":
-        # A second round mends what squaring a poorly conditioned matrix lost.
-        new = _orthonormal(self._new_directions(columns))
+        new = self._new_directions(columns)
+        if len(new) and abs(new[0] @ new[0] - 1) > 1e-13:  # the weakest direction comes first
+            new = _orthonormal(new)  # mends what squaring a poorly conditioned matrix lost
         left = self.residuals - np.dot(np.dot(new, self.residuals), new)
         return Probe(np.vstack([self.basis, new]), left, self.root_weights)
 
@@ -55,11 +56,24 @@ class Probe:
             p = p if special.chdtrc(count, pulls @ pulls) < 0.05 else 1.0
         return Gain(float(p), float(1 - (left / df) / (total / self.df)))
 
+    def most_shares(self, trials: Floats) -> Floats:
+        """For each of many sets of columns (sets, columns, rows), a bound on its `gain`'s share."""
+        weighted = np.multiply(trials, self.root_weights, order="C")
+        flat = weighted.reshape(-1, weighted.shape[-1])
+        along = np.dot(flat, self.basis.T).reshape(*weighted.shape[:2], -1)
+        own = weighted @ weighted.mT
+        squares, directions = np.linalg.eigh(own - along @ along.mT)
+        scores = np.vecmat(weighted @ self.residuals, directions)
+        floor = 1e-15 * own.diagonal(axis1=1, axis2=2).min(axis=1, keepdims=True)
+        explained: Floats = (scores**2 / np.maximum(np.abs(squares), floor)).sum(axis=1)
+        return explained / (self.residuals @ self.residuals)
+
     def _new_directions(self, columns: Floats) -> Floats:
         weighted = columns * self.root_weights
         sizes = column_norms(weighted.T)
-        weighted = weighted[sizes > 0] / sizes[sizes > 0, None]
-        weighted -= np.dot(np.dot(weighted, self.basis.T), self.basis)
+        weighted /= np.where(sizes > 0, sizes, np.inf)[:, None]
+        if len(self.basis):
+            weighted -= np.dot(np.dot(weighted, self.basis.T), self.basis)
         return _orthonormal(weighted, floor=1e-13)
 
 
@@ -78,9 +92,10 @@ def ranks(values: Floats) -> Floats:
 
 
 def powers(values: Floats, highest: int) -> Floats:
-    """Polynomials of degrees 1 to `highest`, in a form that is well conditioned."""
-    scaled = 2 * (values - values.min()) / (np.ptp(values) or 1.0) - 1
-    return np.polynomial.chebyshev.chebvander(scaled, highest).T[1:]
+    """Well-conditioned polynomials of degrees 1 to `highest`: (..., degrees, rows)."""
+    low, span = values.min(axis=-1, keepdims=True), np.ptp(values, axis=-1, keepdims=True)
+    scaled = 2 * (values - low) / np.where(span > 0, span, 1.0) - 1
+    return np.polynomial.chebyshev.chebvander(scaled, highest).mT[..., 1:, :]
 
 
 def indicators(values: Floats) -> Floats:

@@ -161,13 +161,14 @@ def unknown_levels(node: Node, table: Table) -> list[tuple[tree.Text, Column]]:
 
 def evaluate(node: Node, table: Table, rows: RowSelection) -> Any:
     """An array with a value for each row, or one number if `node` names no column."""
+    if isinstance(node, tree.Name):  # by far the most common, and `match` is slow
+        column = table.columns.get(node.name)
+        return column.read(rows) if column else CONSTANTS[node.name]
     match node:
         case tree.Number(value):
             return np.float64(value)
         case tree.Text(value):
             return np.float64(days_from_iso(value))
-        case tree.Name(name):
-            return table.columns[name].read(rows) if name in table.columns else CONSTANTS[name]
         case tree.Chain(operators) if operators[0] in COMPARISONS:
             pairs = zip(operators, pairwise(node.children), strict=True)
             return reduce(_both, (_compare(op, *pair, table, rows) for op, pair in pairs))
