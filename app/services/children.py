@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import os
 import signal
 import sys
 from asyncio.subprocess import PIPE, Process
@@ -14,13 +15,17 @@ from app.logs import start_logging
 from app.settings import Settings
 
 RETIRE_BYTES = 400_000_000  # a child that has grown past this is replaced, to free its memory
+# Or glibc would return each block's memory to the system, and fault it in again for the next.
+KEEP_BLOCKS = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
 
 
 async def start(module: str, settings: Settings, *arguments: str) -> Process:
     """The settings are the first line of its standard input."""
     # -P keeps a folder called `app` in the working directory from shadowing this package.
     command = [sys.executable, "-P", "-m", f"app.services.{module}", *arguments]
-    process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=1 << 28)
+    process = await asyncio.create_subprocess_exec(
+        *command, stdin=PIPE, stdout=PIPE, limit=1 << 28, env=KEEP_BLOCKS | os.environ
+    )
     given = settings.model_dump(mode="json") | dict.fromkeys(["token", "predict_token"])
     url = settings.database_url and settings.database_url.get_secret_value()
     send(process, json.dumps(given | {"database_url": url}))

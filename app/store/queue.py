@@ -22,16 +22,23 @@ from sqlalchemy.sql.dml import ReturningUpdate
 from app.store.schema import UNFINISHED, CandidateRecord, ModelRecord, RunRecord
 
 LEASE_SECONDS = 10.0
+# Building a statement takes longer than running it, so those that every run waits for are kept.
 _NOW = bindparam("now", type_=Double[float]())
 _COUNT_QUEUED = select(func.count()).where(RunRecord.status == "queued")
+_FINISH = (
+    update(RunRecord)
+    .filter_by(id=bindparam("run_id"), status="running", worker=bindparam("holder"))
+    .values(status="done", progress=1.0)
+)
+_ADD_CANDIDATES, _ADD_MODELS = insert(CandidateRecord), insert(ModelRecord)
 
 
 def count_queued(session: Session) -> int:
-    return session.scalar(_COUNT_QUEUED) or 0
+    return session.connection().scalar(_COUNT_QUEUED) or 0
 
 
 def is_waiting(session: Session, quick_only: bool) -> bool:
-    return session.scalar(_oldest(quick_only), {"now": time.time()}) is not None
+    return session.connection().scalar(_oldest(quick_only), {"now": time.time()}) is not None
 
 
 def claim(session: Session, worker: str, quick_only: bool) -> RunRecord | None:
@@ -81,11 +88,12 @@ def finish(
     models: dict[int, str],
 ) -> None:
     """Store the whole result in one commit, unless the run was cancelled or taken over."""
-    if _change(session, _held(worker, run_id), status="done", progress=1.0, **fields):
+    connection = session.connection()
+    if connection.execute(_FINISH, {"run_id": run_id, "holder": worker, **fields}).rowcount:
         rows = [{"run_id": run_id, "position": i, **own} for i, own in enumerate(candidates)]
-        session.connection().execute(insert(CandidateRecord), rows)
+        connection.execute(_ADD_CANDIDATES, rows)
         if rows := [{"run_id": run_id, "position": i, "body": m} for i, m in models.items()]:
-            session.connection().execute(insert(ModelRecord), rows)
+            connection.execute(_ADD_MODELS, rows)
 
 
 def _available(quick_only: bool) -> ColumnElement[bool]:
@@ -94,7 +102,6 @@ def _available(quick_only: bool) -> ColumnElement[bool]:
     return and_(available, RunRecord.is_quick) if quick_only else available
 
 
-# Building these statements takes longer than running them, and every run waits for them.
 @cache
 def _oldest(quick_only: bool) -> Select[str]:
     return select(RunRecord.id).where(_available(quick_only)).order_by(RunRecord.id).limit(1)

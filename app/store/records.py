@@ -1,7 +1,7 @@
 """Reading and deleting stored records."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy import bindparam, delete, func, or_, select
 from sqlalchemy.exc import IntegrityError
@@ -12,10 +12,18 @@ from app.store.schema import CandidateRecord, DatasetRecord, RunRecord
 
 Record = TypeVar("Record", DatasetRecord, RunRecord)
 _STATUS = select(RunRecord.status).where(RunRecord.id == bindparam("id"))
+_BODIES = (
+    select(CandidateRecord.body)
+    .filter_by(run_id=bindparam("id"))
+    .order_by(CandidateRecord.position)
+)
+_BY_ID: dict[type, Any] = {
+    kind: select(kind).filter_by(id=bindparam("id")) for kind in (DatasetRecord, RunRecord)
+}
 
 
 def find(session: Session, kind: type[Record], record_id: str) -> Record:
-    record = session.get(kind, record_id) if record_id.isalnum() else None
+    record: Record | None = session.scalar(_BY_ID[kind], {"id": _key(record_id)})
     if record is None:
         plural = kind.__tablename__
         raise NotFoundError(f"No {plural[:-1]} has the id {record_id!r:.80}; see /api/{plural}.")
@@ -68,8 +76,7 @@ def status_of(session: Session, run_id: str) -> str:
 
 
 def candidate_bodies(session: Session, run_id: str) -> list[str]:
-    query = select(CandidateRecord.body).filter_by(run_id=run_id).order_by(CandidateRecord.position)
-    return list(session.scalars(query))
+    return list(session.connection().scalars(_BODIES, {"id": run_id}))
 
 
 def fitted_positions(session: Session, run_id: str) -> list[int]:
