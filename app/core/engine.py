@@ -10,7 +10,7 @@ from app.core.arrays import Floats
 from app.core.checks.findings import findings
 from app.core.checks.subject import Subject
 from app.core.equations.learner import EquationFit
-from app.core.factor import group_factors, merge, quick_merge
+from app.core.factor import group_factors, quick_merge
 from app.core.families import YARDSTICK
 from app.core.features import Basis
 from app.core.learning import Part
@@ -104,7 +104,8 @@ def _first_pass(plan: Plan, basis: Basis, passes: Passes) -> tuple[dict[int, Flo
     training = Part(split.training, merged, reported=True)
     if not split.refit_on_all:
         return factors, training, training
-    return factors, training, Part(groups, merge(training.factor, factors[groups[-1]]), True)
+    whole = quick_merge(training.factor, factors[groups[-1]])
+    return factors, training, Part(groups, whole, reported=True)
 
 
 def _fit_all(

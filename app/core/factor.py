@@ -1,21 +1,21 @@
-"""The one heavy pass: rows in, a small triangular factor for each group out.
+"""The one heavy pass: rows in, a small factor for each group out.
 
-A factor R of rows A satisfies RᵀR = AᵀWA. It has no more rows than A or than columns, so with more
-columns than rows it is a trapezoid the size of the data.
+A factor R of rows A satisfies RᵀR = AᵀWA, and its first column is zero below the top. It has no
+more rows than A or than columns. If it is square, it is upper triangular.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice
 
 import numpy as np
-from scipy.linalg import bandwidth, lapack
+from scipy.linalg import lapack
 
-from app.core.arrays import Floats
+from app.core.arrays import Floats, column_norms, is_triangle
 from app.core.by_level import ByLevel
 from app.core.features import Basis
-from app.core.gram import factor_of, gram_of
+from app.core.gram import factor_of, gram_of, gram_of_triangle
 from app.core.sample import Passes, Sample
 
 GRAM_LEAST_ROWS = 1 << 14  # below this, Householder QR takes no time worth saving
@@ -27,7 +27,7 @@ VERY_WIDE = 256
 def merge(*parts: Floats) -> Floats:
     """The factor of the parts' rows together. Parts may be factors or plain rows."""
     p = parts[0].shape[1]
-    if p >= WIDE and all(map(_is_triangle, parts)):  # LAPACK can then skip their zeros
+    if p >= WIDE and all(map(is_triangle, parts)):  # LAPACK can then skip their zeros
         factor = np.array(parts[0], order="F")
         for other in parts[1:]:
             factor = lapack.dtpqrt(p, 32, factor, other, 1)[0]
@@ -39,13 +39,30 @@ def merge(*parts: Floats) -> Floats:
     return _absorb(np.zeros((p, p), order="F"), stacked)
 
 
-def _is_triangle(part: Floats) -> bool:
-    return len(part) == part.shape[1] and not bandwidth(part)[0]
+def _join(*parts: Floats) -> Floats:
+    """As `merge`, but wide rows that fill no square are only stacked: QR would save no room."""
+    if (p := parts[0].shape[1]) < VERY_WIDE or all(map(is_triangle, parts)):
+        return merge(*parts)
+    if sum(map(len, parts)) >= p:
+        return quick_merge(*parts)
+    rows = np.concatenate(parts)
+    clear_first_column(rows)
+    return rows
+
+
+def clear_first_column(rows: Floats) -> None:
+    """Below its top, in place, by one reflection."""
+    mirror, length = rows[:, 0].copy(), column_norms(rows[:, :1])[0]
+    mirror[0] += np.copysign(length, mirror[0])
+    rows -= np.outer(mirror / (length * abs(mirror[0])), mirror @ rows)
+    rows[1:, 0] = 0
 
 
 def quick_merge(*parts: Floats) -> Floats:
     """As `merge`, by the Gram matrix where that is worth it and harmless."""
-    by_gram = factor_of(_total(*map(gram_of, parts))) if _is_worth_a_gram(parts) else None
+    if len(parts) == 1 and is_triangle(parts[0]):
+        return parts[0]
+    by_gram = factor_of(_total(*map(_gram_of_part, parts))) if _is_worth_a_gram(parts) else None
     return merge(*parts) if by_gram is None else by_gram
 
 
@@ -55,6 +72,10 @@ def _is_worth_a_gram(parts: Sequence[Floats]) -> bool:
         return True
     # Short parts would each take far more room as a Gram matrix.
     return bool(n > p >= VERY_WIDE and 8 * n >= p * len(parts))
+
+
+def _gram_of_part(part: Floats) -> Floats:
+    return gram_of_triangle(part) if is_triangle(part) else gram_of(part)
 
 
 def _total(*grams: Floats) -> Floats:
@@ -74,7 +95,8 @@ def leave_each_out(parts: Sequence[Floats], *rest: Floats) -> Iterator[Floats]:
     """For each part in turn, the factor of all the others and of `rest`."""
     done = 0
     if len(parts) > 2 and _is_worth_a_gram([*parts[1:], *rest]):
-        for gram in _all_but_one([*map(gram_of, parts)], [*map(gram_of, rest)], _total):
+        grams = [*map(_gram_of_part, parts)]
+        for gram in _all_but_one(grams, [*map(_gram_of_part, rest)], _total):
             if (factor := factor_of(gram)) is None:
                 break
             yield factor
@@ -104,31 +126,61 @@ def group_factors(
         small = group_factors(regrouped, by_level.small, labels, passes)
         expanded = ((group, by_level.expanded(small, group)) for group in groups)
         return {group: quick_merge(rows) for group, rows in expanded if rows is not None}
-    factors: dict[int, Floats] = {}
-    for found in passes.map_parts(partial(partition_factors, basis, groups), sample):
-        for group, factor in found.items():
-            factors[group] = merge(factors[group], factor) if group in factors else factor
+    grams = _group_grams(sample, basis, groups, passes)
+    found = {group: factor_of(grams.pop(group)) for group in list(grams)}
+    factors = {group: factor for group, factor in found.items() if factor is not None}
+    if remaining := found.keys() - factors.keys() if found else groups:
+        for part in passes.map_parts(partial(_partition_factors, basis, remaining), sample):
+            for group, factor in part.items():
+                factors[group] = _join(factors[group], factor) if group in factors else factor
     return factors
 
 
-def partition_factors(basis: Basis, groups: Collection[int], sample: Sample) -> dict[int, Floats]:
-    """A pure function of some rows, so that it can run anywhere and merge in any order."""
-    width = len(basis.features)
-    factors: dict[int, Floats] = {}
+def _group_grams(
+    sample: Sample, basis: Basis, groups: Collection[int], passes: Passes
+) -> dict[int, Floats]:
+    """Empty where there are too few rows to gain by them, or they would clearly cost digits."""
+    width, grams = len(basis.features), dict[int, Floats]()
     least = GRAM_LEAST_ROWS if width < WIDE else 0
-    if sample.table.n_rows >= max(least, 2 * width * len(groups)):
-        factors = _by_gram(sample, basis, groups)
-    remaining = [group for group in groups if group not in factors] if factors else groups
+    if sample.table.n_rows >= max(least, 1.5 * width * len(groups)):
+        for found in passes.map_parts(partial(_partition_grams, basis, groups), sample):
+            if found is None:
+                return {}
+            _add_grams(grams, found.items())
+    return grams
+
+
+def _add_grams(totals: dict[int, Floats], more: Iterable[tuple[int, Floats]]) -> None:
+    for group, gram in more:
+        totals[group] = np.add(totals[group], gram, out=totals[group]) if group in totals else gram
+
+
+# These two are pure functions of some rows, so that they can run anywhere and join in any order.
+def _partition_grams(
+    basis: Basis, groups: Collection[int], sample: Sample
+) -> dict[int, Floats] | None:
+    """None if the first rows are poorly conditioned. When very wide, it costs too much to look."""
+    width, grams = len(basis.features), dict[int, Floats]()
+    for part in _weighted_blocks(sample, basis, groups):
+        is_trial = not grams and width < VERY_WIDE and sum(map(len, part.values())) >= 2 * width
+        _add_grams(grams, ((group, gram_of(matrix)) for group, matrix in part.items()))
+        if is_trial and factor_of(_total(*grams.values())) is None:
+            return None
+    return grams
+
+
+def _partition_factors(basis: Basis, groups: Collection[int], sample: Sample) -> dict[int, Floats]:
+    factors: dict[int, Floats] = {}
     short: dict[int, list[Floats]] = defaultdict(list)  # rows wait until they fill a square
-    for part in _weighted_blocks(sample, basis, remaining) if remaining else []:
+    for part in _weighted_blocks(sample, basis, groups):
         for group, matrix in part.items():
             if group in factors:
                 factors[group] = _absorb(factors[group], matrix)
-            elif len(matrix) + sum(map(len, short[group])) >= width:
+            elif len(matrix) + sum(map(len, short[group])) >= len(basis.features):
                 factors[group] = merge(*short.pop(group), matrix)
             else:
                 short[group].append(matrix.copy("F"))
-    return factors | {group: merge(*rows) for group, rows in short.items()}
+    return factors | {group: _join(*rows) for group, rows in short.items()}
 
 
 def _weighted_blocks(
@@ -139,18 +191,3 @@ def _weighted_blocks(
         if block.weights is not None:
             matrix *= np.sqrt(block.weights)
         yield {group: matrix[:, place].T for group, place in places.items()}
-
-
-def _by_gram(sample: Sample, basis: Basis, groups: Collection[int]) -> dict[int, Floats]:
-    """Factors for the groups whose Gram matrix allows it."""
-    grams: dict[int, Floats] = defaultdict(lambda: np.zeros((len(basis.features),) * 2))
-    seen = 0
-    for part in _weighted_blocks(sample, basis, groups):
-        for group, matrix in part.items():
-            grams[group] += gram_of(matrix)
-        if not seen:
-            seen = sum(map(len, part.values()))
-            if seen >= 2 * len(basis.features) and factor_of(_total(*grams.values())) is None:
-                return {}
-    factors = {group: factor_of(gram) for group, gram in grams.items()}
-    return {group: factor for group, factor in factors.items() if factor is not None}

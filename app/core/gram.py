@@ -1,7 +1,7 @@
 """A factor from a Gram matrix, which is faster than QR, where that is provably harmless."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from app.core.arrays import Floats
 
@@ -10,10 +10,24 @@ from app.core.arrays import Floats
 CONDITION_LIMIT = 1e6
 LOOSE_FROM = 64  # columns
 POWER_STEPS = 8
+SMALL_RESULT = 500  # cells
 
 
 def gram_of(rows: Floats) -> Floats:
-    gram: Floats = np.dot(rows.T, rows)  # unlike `@`, always lets other threads run
+    """`@` holds up other threads if its result is small, and `dot` copies a slice twice."""
+    if rows.shape[1] ** 2 > SMALL_RESULT:
+        gram: Floats = rows.T @ rows
+    else:
+        rows = rows if rows.flags.forc else np.asfortranarray(rows)
+        gram = np.dot(rows.T, rows)
+    return gram
+
+
+def gram_of_triangle(upper: Floats) -> Floats:
+    """In a third of the steps, by skipping its zeros."""
+    lower = lapack.dlauum(upper[::-1, ::-1], lower=1)[0][::-1, ::-1]
+    gram: Floats = lower + lower.T
+    np.fill_diagonal(gram, lower.diagonal())
     return gram
 
 
@@ -23,7 +37,8 @@ def factor_of(gram: Floats) -> Floats | None:
     if not 0 < norms.sum() < np.inf:
         return None
     scales = np.where(norms > 0, norms, 1.0)  # a level may be absent here; its zero column is exact
-    scaled = gram / scales / scales[:, None]
+    scaled = gram / scales
+    scaled /= scales[:, None]
     np.fill_diagonal(scaled, 1.0)
     upper, failed = lapack.dpotrf(scaled.T)
     if failed or not _is_well_conditioned(scaled, upper):
@@ -34,13 +49,11 @@ def factor_of(gram: Floats) -> Floats | None:
 
 
 def _is_well_conditioned(scaled: Floats, upper: Floats) -> bool:
-    if lapack.dpocon(upper, np.abs(scaled).sum(0).max())[0] * CONDITION_LIMIT > 1:
-        return True
     if len(scaled) < LOOSE_FROM:
-        return False
+        return bool(lapack.dpocon(upper, np.abs(scaled).sum(0).max())[0] * CONDITION_LIMIT > 1)
     # That bound grows with the width, so find the extreme eigenvalues, by power iteration.
     top = bottom = np.random.default_rng(0).normal(size=len(scaled))
     for _ in range(POWER_STEPS):
         top = np.dot(scaled, top / np.linalg.norm(top))
-        bottom = lapack.dpotrs(upper, bottom / np.linalg.norm(bottom))[0]
+        bottom = blas.dtrsv(upper, blas.dtrsv(upper, bottom / np.linalg.norm(bottom), trans=1))
     return bool(np.linalg.norm(top) * np.linalg.norm(bottom) < CONDITION_LIMIT)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.core.arrays import Floats, Integers, Mask
+from app.core.arrays import Floats, Integers, Mask, components
 from app.core.learning import NO_ROWS, Errors, squared_errors
 from app.core.linear import LinearFit
 from app.core.sample import Block, Passes, Sample
@@ -100,7 +100,7 @@ class Shortcut:
     def _left_out(fit: LinearFit, block: Block, mass: Floats) -> _LeftOut:
         directions, damping, n_free, levels = fit.leverage
         matrix = fit.problem.basis.matrix(block)
-        products = np.dot(np.c_[directions, fit.coefficients].T, matrix)
+        products = components(np.c_[directions, fit.coefficients], matrix)
         along, fitted = products[: len(damping)], products[len(damping) :]
         free = np.einsum("ij,ij->j", along[:n_free], along[:n_free]) * mass
         leverage = free[None]

@@ -148,11 +148,11 @@ class LeastSquares:
         found = project(
             columns, factor @ problem.target_vector[:, None], problem.tolerances * norms
         )
-        rank = found.inverse_factor.shape[1]
+        rank = len(found.kept)
         solution = Solution.model_construct(
             frames=problem.frames,
             coefficients=found.coefficients,
-            inverse_factor=found.inverse_factor,
+            inverse_factor=found.inverse_factor if part.reported else None,
             null_space=found.null_space,
             slack=problem.slack(found.aliased, norms, factor),
             aliased=found.aliased,

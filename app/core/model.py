@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, Field, TypeAdapter
 
-from app.core.arrays import Floats, Mask, StoredFloats, column_norms
+from app.core.arrays import Floats, Mask, StoredFloats, column_norms, components
 from app.core.equations.curve import Curve
 from app.core.equations.program import Program
 from app.core.features import Basis, Feature
@@ -92,7 +92,7 @@ class Solution(BaseModel):
             return self.shrinkage.reach(slopes, strength)
         if self.inverse_factor is None:
             return None
-        return column_norms(np.dot(self.inverse_factor.T, slopes)) ** 2
+        return column_norms(components(self.inverse_factor, slopes)) ** 2
 
 
 class Model(BaseModel):

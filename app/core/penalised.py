@@ -106,7 +106,7 @@ class Penalised:
             scaled, df, converged = path.coefficients, path.df, path.converged
         coefficients = self._unscale(reduced, scaled)
         coefficients[self._free] += free_fit.coefficients[:, -1:]
-        rank = free_fit.inverse_factor.shape[1]
+        rank = len(free_fit.kept)
         solution = Solution.model_construct(
             frames=reduced.frames,
             coefficients=coefficients,

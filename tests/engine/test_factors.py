@@ -3,15 +3,23 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+from pydantic import TypeAdapter
 from pytest import approx
 from scipy.linalg import hadamard
+from sklearn.linear_model import Ridge
 
 from app.core import factor
+from app.core.arrays import StoredFloats
 from app.core.by_level import ByLevel
 from app.core.engine import execute
 from app.core.gram import factor_of
 from app.core.sample import Passes
 from tests.fitting import BY_FOLD, BY_SPLIT, fit, in_memory, mixed_table, table_from
+
+
+def held_out_sse(x, y, folds):
+    return sum(((y[f] - x[f] @ np.linalg.lstsq(x[~f], y[~f])[0]) ** 2).sum() for f in folds)
 
 
 @pytest.fixture(scope="module")
@@ -25,18 +33,28 @@ def large():
 @pytest.mark.parametrize(("inputs", "by_gram"), [(["x", "z"], True), (["x", "near", "z"], False)])
 def test_a_large_fit_equals_dense_least_squares(large, inputs, by_gram, monkeypatch):
     data, table = large
-    found, kernel = [], factor._by_gram
-    monkeypatch.setattr(factor, "_by_gram", lambda *a: found.append(kernel(*a)) or dict(found[-1]))
+    by_qr, kernel = [], factor._partition_factors
+    monkeypatch.setattr(factor, "_partition_factors", lambda *a: by_qr.append(1) or kernel(*a))
     run = fit(table, "y ~ " + " + ".join(inputs), cv=BY_FOLD, weights={"value": "w"})
-    assert {bool(factors) for factors in found} == {by_gram}
+    assert bool(by_qr) != by_gram
 
     data = data.dropna()
     root = np.sqrt(data.w.to_numpy())
     x, y = np.c_[np.ones(len(data)), data[inputs]] * root[:, None], data.y.to_numpy() * root
     assert run.values() == approx(np.linalg.lstsq(x, y)[0], rel=1e-8)
     folds = [(data.fold == fold).to_numpy() for fold in range(4)]
-    sse = sum(((y[f] - x[f] @ np.linalg.lstsq(x[~f], y[~f])[0]) ** 2).sum() for f in folds)
-    assert run.scores("cv", "sse") == approx([sse], rel=1e-10)
+    assert run.scores("cv", "sse") == approx([held_out_sse(x, y, folds)], rel=1e-10)
+
+
+def test_only_a_poorly_conditioned_fold_goes_without_its_gram_matrix(large, monkeypatch):
+    data = large[0].fillna(20).assign(near=lambda own: np.where(own.fold == 2, own.near, own.w))
+    by_qr, kernel = set(), factor._partition_factors
+    monkeypatch.setattr(factor, "_partition_factors", lambda *a: by_qr.update(a[1]) or kernel(*a))
+    run = fit(in_memory(data), "y ~ x + near", cv=BY_FOLD)
+    assert by_qr == {2}
+    x, y = np.c_[np.ones(len(data)), data.x, data.near], data.y.to_numpy()
+    folds = [(data.fold == fold).to_numpy() for fold in range(4)]
+    assert run.scores("cv", "sse") == approx([held_out_sse(x, y, folds)], rel=1e-10)
 
 
 @pytest.mark.parametrize("cv", [{"kind": "kfold"}, {"kind": "loo"}])
@@ -61,8 +79,69 @@ def test_a_wide_fit_equals_dense_least_squares(near, monkeypatch):
 
     x, folds = np.c_[np.ones(n), x], [fold == own for own in range(4)]
     assert run.values() == approx(np.linalg.lstsq(x, y)[0], abs=1e-9)
-    sse = sum(((y[f] - x[f] @ np.linalg.lstsq(x[~f], y[~f])[0]) ** 2).sum() for f in folds)
+    sse = held_out_sse(x, y, folds)
     assert run.scores("cv", "sse") == approx([sse], rel=1e-7 if near else 1e-10)
+
+
+@pytest.mark.parametrize("n", [200, 900, 2_500])
+@pytest.mark.parametrize("strength", [1e-3, 40])
+@pytest.mark.parametrize("kind", ["column", "time"])
+def test_wide_folds_score_alike_however_few_their_rows(n, strength, kind, monkeypatch):
+    monkeypatch.setattr("app.core.sample.PARTITION_ROWS", (64, 1 << 20))
+    rng, p = np.random.default_rng(n), 260
+    x, w, fold = rng.normal(size=(n, p)) + 3, rng.uniform(0.5, 2, n), np.arange(n) % 5
+    y = x @ rng.normal(size=p) + rng.normal(size=n)
+    table = pd.DataFrame(x).add_prefix("x").assign(y=y, w=w, fold=fold)
+    run = fit(
+        in_memory(table.assign(split=np.where(fold == 4, "test", "train"))),
+        "y ~ .",
+        weights={"value": "w"},
+        penalty={"kind": "ridge", "lambda": strength, "standardize": False},
+        cv={"kind": kind, "column": "fold"} | ({"folds": 3} if kind == "time" else {}),
+        test=BY_SPLIT,
+    )
+
+    def sse(train, held):
+        peer = Ridge(strength, solver="svd").fit(x[train], y[train], w[train])
+        return w[held] @ (y[held] - peer.predict(x[held])) ** 2
+
+    rests = {k: (fold < k) if kind == "time" else (fold < 4) & (fold != k) for k in range(4)}
+    held = sum(sse(rest, fold == k) for k, rest in rests.items() if rest.any())
+    assert run.scores("cv", "sse") == approx([held], rel=1e-7)
+    tested = fold == 4
+    assert run.scores("test", "sse") == approx([sse(fold < 4, tested)], rel=1e-7)
+    total = w[tested] @ (y[tested] - np.average(y[tested], weights=w[tested])) ** 2
+    assert run.scores("test", "r2") == approx([1 - sse(fold < 4, tested) / total], rel=1e-7)
+
+
+@pytest.mark.parametrize("shape", [(70, 70), (5000, 1), (1, 5000), (90, 60), (5000,), (0, 3)])
+@pytest.mark.parametrize("corner", [0, 1, np.nan])
+@pytest.mark.parametrize("order", "CF")
+def test_any_array_comes_back_from_storage(shape, corner, order):
+    array = np.arange(1.0, 1 + np.prod(shape)).reshape(shape)
+    if array.ndim == 2 and array.size:
+        array = np.triu(array)
+        array[-1, 0] = corner
+    adapter = TypeAdapter(StoredFloats)
+    stored = adapter.dump_json(np.asarray(array, order=order))
+    assert np.array_equal(adapter.validate_json(stored), array, equal_nan=True)
+    assert (b'"upper"' in stored) == (shape == (70, 70) and corner == 0)
+
+
+@pytest.mark.parametrize("repeats_one", [False, True])
+def test_a_wide_model_is_stored_whole_and_gives_each_row_its_leverage(repeats_one):
+    x = np.random.default_rng(0).normal(size=(400, 90))
+    x[:, 40] = x[:, 3] if repeats_one else x[:, 40]
+    table = pd.DataFrame(x).add_prefix("x").assign(y=np.sin(np.arange(400)))
+    run = fit(in_memory(table), "y ~ .", cv={"kind": "loo"})
+    made, stored = run.outcome.models[0].final, run.model()[0].final
+    for name in "inverse_factor", "coefficients", "null_space":
+        assert np.array_equal(getattr(stored, name), getattr(made, name))
+
+    peer = sm.OLS(table.y, sm.add_constant(np.unique(x, axis=1))).fit().get_influence()
+    found = run.subject().measure(run.plan.sample.block_of(np.arange(400)))
+    assert found.leverage == approx(peer.hat_matrix_diag, rel=1e-9)
+    assert run.scores("cv", "sse") == approx([peer.ess_press], rel=1e-9)
 
 
 @pytest.mark.parametrize(("condition", "is_taken"), [(5e5, True), (3e6, False)])

@@ -1,12 +1,13 @@
 """Exact least squares, with columns that repeat earlier ones set aside."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from app.core.arrays import Floats, column_norms
-from app.core.factor import merge
+from app.core.factor import clear_first_column, merge
 
 
 @dataclass
@@ -14,15 +15,24 @@ class Projection:
     """The least-squares fit of q right-hand sides on p columns of rank r.
 
     `coefficients` (p, q) are zero for aliased columns. `residuals` (m, q) is a factor of the
-    residuals. `inverse_factor` (p, r) times its transpose is (XᵀX)⁻¹. `null_space` (p, p - r) has
-    a column for each aliased one: 1 there, less its combination of the others.
+    residuals, and `triangle` (r, r) of the `kept` columns. `null_space` (p, p - r) has a column for
+    each aliased one: 1 there, less its combination of the others.
     """
 
     coefficients: Floats
     residuals: Floats
-    inverse_factor: Floats
+    triangle: Floats
     null_space: Floats
+    kept: list[int]
     aliased: list[int]
+
+    @cached_property
+    def inverse_factor(self) -> Floats:
+        """(p, r): times its transpose, it is (XᵀX)⁻¹. A fold that is only scored needs none."""
+        inverse = np.zeros((len(self.coefficients), len(self.kept)))
+        if self.kept:
+            inverse[self.kept] = lapack.dtrtri(self.triangle)[0]
+        return inverse
 
 
 def project(columns: Floats, targets: Floats, thresholds: Floats) -> Projection:
@@ -33,15 +43,14 @@ def project(columns: Floats, targets: Floats, thresholds: Floats) -> Projection:
     rank = len(kept)
     aliased = sorted(set(range(p)) - set(kept))
     solved = np.zeros((p, factor.shape[1] - rank))
-    inverse = np.zeros((p, rank))
+    triangle = factor[:rank, kept]
     if rank:
-        triangle = factor[:rank, kept]
         others = factor[:rank, [*aliased, *range(p, factor.shape[1])]]
         solved[kept] = lapack.dtrtrs(triangle, others)[0]
-        inverse[kept] = lapack.dtrtri(triangle)[0]
     null_space = -solved[:, : len(aliased)]
     null_space[aliased, range(len(aliased))] = 1
-    return Projection(solved[:, len(aliased) :], factor[rank:, p:], inverse, null_space, aliased)
+    coefficients, residuals = solved[:, len(aliased) :], factor[rank:, p:]
+    return Projection(coefficients, residuals, triangle, null_space, kept, aliased)
 
 
 def _triangularise_kept(factor: Floats, thresholds: Floats) -> list[int]:
@@ -58,9 +67,6 @@ def _triangularise_kept(factor: Floats, thresholds: Floats) -> list[int]:
             rest[:, 0] = 0
             continue
         if len(rest) > 1:
-            mirror = rest[:, 0].copy()
-            mirror[0] += np.copysign(length, mirror[0])
-            rest -= np.outer(mirror / (length * abs(mirror[0])), mirror @ rest)
-            rest[1:, 0] = 0
+            clear_first_column(rest)
         kept.append(j)
     return kept
