@@ -1,16 +1,12 @@
 // Turns a plot, as app/web/charts/plot.py describes it, into BokehJS models.
-// Backgrounds are clear and ink is grey, to suit light and dark pages.
+// Backgrounds are clear, to suit light and dark pages.
 
-const INK = "#737b87";
 const AXIS_STYLE = {
-  axis_line_color: INK,
   axis_line_alpha: 0.5,
   major_tick_line_color: null,
   minor_tick_line_color: null,
-  major_label_text_color: INK,
   major_label_text_font: "system-ui",
   major_label_text_font_size: "12px",
-  axis_label_text_color: INK,
   axis_label_text_font: "system-ui",
   axis_label_text_font_size: "13px",
   axis_label_text_font_style: "normal",
@@ -29,7 +25,7 @@ export function shapeOf({ x, y, layers, ...rest }) {
   return JSON.stringify([rest, axes, glyphs]);
 }
 
-export function newFigure({ x, y, height, guide, layers }) {
+export function newFigure({ x, y, height, guide, layers, ink }) {
   const range = ({ bounds, padding }) => bounds ?? new Bokeh.DataRange1d({ range_padding: padding });
   const figure = Bokeh.Plotting.figure({
     height,
@@ -46,10 +42,10 @@ export function newFigure({ x, y, height, guide, layers }) {
     x_range: range(x),
     y_range: range(y),
   });
-  dressAxis(figure.xaxes[0], figure.xgrids[0], x);
-  dressAxis(figure.yaxes[0], figure.ygrids[0], y);
+  dressAxis(figure.xaxes[0], figure.xgrids[0], x, ink);
+  dressAxis(figure.yaxes[0], figure.ygrids[0], y, ink);
   for (const layer of layers) addLayer(figure, layer);
-  if (guide !== null) figure.add_layout(new Bokeh.Slope({ gradient: guide, y_intercept: 0, line_color: INK, line_dash: "dashed" }));
+  if (guide !== null) figure.add_layout(new Bokeh.Slope({ gradient: guide, y_intercept: 0, line_color: ink, line_dash: "dashed" }));
   return figure;
 }
 
@@ -62,7 +58,8 @@ export function fillFigure(figure, { x, y, layers }) {
   });
 }
 
-function dressAxis(axis, grid, { label, scale, ticks, has_grid }) {
+function dressAxis(axis, grid, { label, scale, ticks, has_grid }, ink) {
+  axis.setv({ axis_line_color: ink, major_label_text_color: ink, axis_label_text_color: ink });
   axis.setv({ ...AXIS_STYLE, visible: label !== null, axis_label: plainText(label ?? "") });
   if (grid.dimension === 0) axis.major_label_policy = new Bokeh.NoOverlap();
   if (scale === "linear") axis.formatter.setv({ power_limit_low: -6, power_limit_high: 9 });
@@ -70,7 +67,7 @@ function dressAxis(axis, grid, { label, scale, ticks, has_grid }) {
     axis.ticker = new Bokeh.FixedTicker({ ticks: ticks.map(([place]) => place) });
     axis.major_label_overrides = new Map(ticks.map(([place, text]) => [place, plainText(text)]));
   }
-  grid.setv({ visible: has_grid, ticker: axis.ticker, grid_line_color: INK, grid_line_alpha: 0.16 });
+  grid.setv({ visible: has_grid, ticker: axis.ticker, grid_line_color: ink, grid_line_alpha: 0.16 });
 }
 
 function addLayer(figure, { glyph, columns, style, facts, tooltips, name }) {

@@ -11,7 +11,7 @@ import numpy as np
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from app.web.charts.theme import shorten
+from app.web.charts.theme import INK, shorten
 
 Scale = Literal["linear", "log", "datetime"]
 
@@ -45,13 +45,14 @@ class Layer:
 
 @dataclass
 class Plot:
-    """`guide` is the gradient of a dashed line through the origin."""
+    """`guide` is the gradient of a dashed line through the origin. Axes are in `ink`."""
 
     x: Axis
     y: Axis
     height: int = 340
     guide: float | None = None
     layers: list[Layer] = field(default_factory=list)
+    ink: str = INK
 
     def __post_init__(self) -> None:
         for axis, room in (self.x, 60), (self.y, 40):

@@ -4,7 +4,7 @@ import math
 
 from app.core.verdict import number
 
-INK = "#737b87"
+INK = "#737b87"  # grey, to suit light and dark pages
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 PART_COLOURS = {"train": "#0072b2", "cv": "#e69f00", "test": "#cc79a7"}
 PART_MARKERS = {"train": "circle", "cv": "square", "test": "diamond"}
