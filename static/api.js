@@ -1,4 +1,5 @@
 // Calls to the JSON API, and the display of what goes wrong.
+import { announce } from "./keyboard.js";
 
 /** Where a path of the server lies for this browser: a proxy may serve it under a prefix. */
 export const rooted = (path) => new URL(`..${path}`, import.meta.url).href;
@@ -42,17 +43,22 @@ export function withCode(tag, message) {
 /** Does the work of a form or another part of the page, and shows any problem inside that part. */
 export async function attempt(part, work) {
   const [box, buttons] = [part.querySelector(":scope > .problem"), part.querySelectorAll("button:enabled")];
-  const focused = document.activeElement;
   box.hidden = true;
-  for (const button of buttons) button.disabled = true;
+  for (const button of buttons) button.ariaDisabled = "true"; // `disabled` would drop the focus
   try {
     await work(part);
   } catch (problem) {
     showProblem(box, problem);
   }
-  for (const button of buttons) button.disabled = false;
-  if (document.activeElement === document.body) focused.focus({ preventScroll: true });
+  for (const button of buttons) button.ariaDisabled = null;
 }
+
+// Enter in a field clicks its form's button, so this stops that too.
+document.addEventListener("click", (event) => {
+  if (!event.target.closest?.("[aria-disabled]")) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}, { capture: true });
 
 /** The form need not be on the page yet. */
 export function onSubmit(id, work) {
@@ -83,7 +89,7 @@ document.addEventListener("click", async ({ target }) => {
   try {
     await reach(address, { method: "DELETE" });
     if (then) location.assign(rooted(then));
-    else location.reload();
+    else document.dispatchEvent(new Event("part-deleted"));
   } catch (problem) {
     alert(problem.detail);
   }
@@ -96,5 +102,6 @@ document.addEventListener("click", async ({ target }) => {
   // The newer clipboard API is withheld from pages served over plain HTTP.
   getSelection().selectAllChildren(document.getElementById(copy));
   target.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
+  announce(target.textContent);
   setTimeout(() => (target.textContent = "Copy"), 2000);
 });

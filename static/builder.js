@@ -1,6 +1,7 @@
 // The model builder: fields to formula, and form to spec.
 import { attempt, onSubmit, startRun, usesName } from "./api.js";
 import { complete, markingIn } from "./completion.js";
+import { prepareLists } from "./keyboard.js";
 import { gridSize, solverFields } from "./solver_fields.js";
 
 const FORMULA_FIELDS = ["target", "input", "lowest", "highest", "split", "shape"];
@@ -126,6 +127,7 @@ export function startBuilder(form, showScatter) {
     const built = buildFormula(form);
     if (built !== formula.dataset.built) formula.value = formula.dataset.built = built;
     listExemptions(form);
+    prepareLists();
     if (field === target) showScatter({ y: target.value });
     else if (field === split && split.value) showScatter({ colour: split.value });
     else if (field.checked) showScatter({ x: field.value });
@@ -140,6 +142,7 @@ export function startBuilder(form, showScatter) {
   addEventListener("pageshow", () => {
     showRelevant(form);
     listExemptions(form);
+    prepareLists();
     formula.dataset.built = buildFormula(form);
     formula.value ||= formula.dataset.built;
     for (const button of form.querySelectorAll("button")) button.disabled = false;

@@ -1,5 +1,5 @@
-// Draws the charts in #view, and saves them as images.
-import { fillFigure, newFigure, shapeOf } from "./plot.js";
+// Draws the charts in #view, reads them out by keyboard, and saves them as images.
+import { fillFigure, marksOf, newFigure, shapeOf } from "./plot.js";
 
 let drawn = [];
 
@@ -20,6 +20,7 @@ export async function drawCharts() {
   const painted = drawn.map(async ({ shown, holder }) => {
     const box = holder.parentElement;
     const view = await shown;
+    view.canvas_view.events_el.removeAttribute("tabindex"); // a stop of Bokeh's own, with no ring and no keys
     // Taking in new data ends by adding another wait, for the paint.
     for (let awaited; awaited !== view.ready; ) await (awaited = view.ready);
     box.dataset.drawn = "";
@@ -43,6 +44,46 @@ export function changeLayers(name, columns) {
   }
 }
 
+const ARROWS = { ArrowLeft: ["x", "y", -1], ArrowRight: ["x", "y", 1], ArrowUp: ["y", "x", -1], ArrowDown: ["y", "x", 1] };
+const chartIn = (box) => drawn.find(({ holder }) => box.contains(holder));
+
+/** The next mark that way; from none, the farthest mark on the other side. */
+function neighbour(marks, from, [along, across, step]) {
+  // In a heat map, keep to the row or the column.
+  const inLine = marks.filter((own) => from?.candidate !== undefined && own[across] === from[across]);
+  const order = (inLine.length > 1 ? inLine : marks).toSorted((a, b) => step * (a[along] - b[along]));
+  return order[order.indexOf(from) + 1] ?? from;
+}
+
+document.addEventListener("focusin", ({ target: box }) => {
+  if (!box.matches(".chart:focus-visible")) return;
+  const opens = JSON.parse(box.firstElementChild.text).layers.some(({ facts }) => facts.candidate);
+  box.querySelector(".readout").textContent = `Arrow keys read the chart${opens ? ", and Enter opens a candidate" : ""}.`;
+  box.querySelector(".cursor").hidden = true;
+});
+
+document.addEventListener("keydown", async (event) => {
+  const { target: box, key, altKey, ctrlKey, metaKey } = event;
+  if (!box.matches(".chart") || altKey || ctrlKey || metaKey || !(key in ARROWS || key === "Enter")) return;
+  event.preventDefault();
+  const [chart, cursor] = [chartIn(box), box.querySelector(".cursor")];
+  if (!chart) return;
+  const marks = marksOf(JSON.parse(box.firstElementChild.text), (await chart.shown).frame);
+  const open = +box.closest("#view").dataset.candidate;
+  const from = cursor.hidden ? marks.find((own) => own.candidate === open) : marks[cursor.dataset.mark];
+  if (key === "Enter") {
+    if (from?.candidate !== undefined) document.dispatchEvent(new CustomEvent("candidate-clicked", { detail: from.candidate }));
+    return;
+  }
+  const mark = neighbour(marks, from, ARROWS[key]);
+  if (!mark) return;
+  Object.assign(cursor.style, { left: `${mark.x}px`, top: `${mark.y}px` });
+  cursor.dataset.mark = marks.indexOf(mark);
+  cursor.hidden = false;
+  box.querySelector(".readout").textContent = mark.text;
+  box.scrollIntoView({ block: "nearest" });
+});
+
 /** The title and the legend are HTML, so they are drawn onto the picture where they stand. */
 async function pictureOf(figure) {
   const [margin, scale] = [16, devicePixelRatio];
@@ -59,7 +100,7 @@ async function pictureOf(figure) {
   pen.fillStyle = getComputedStyle(figure.closest(".card")).backgroundColor;
   pen.fillRect(0, 0, canvas.width, canvas.height);
   pen.scale(scale, scale);
-  const view = await drawn.find(({ holder }) => chart.contains(holder)).shown;
+  const view = await chartIn(chart).shown;
   pen.drawImage(view.export("png").canvas, ...place(chart));
   for (const part of figure.querySelectorAll("h3, .legend li")) {
     const { color, fontWeight, fontSize, fontFamily } = getComputedStyle(part);

@@ -1,5 +1,6 @@
-// Completes column names in a formula box. Tab takes the first suggestion.
+// Completes column names in a formula box. Up and Down mark a suggestion, and Tab takes it.
 import { element } from "./api.js";
+import { announce } from "./keyboard.js";
 
 const MOST = 8;
 
@@ -22,19 +23,29 @@ export function complete(box, terms) {
     box.focus();
   }
 
+  const marked = () => list.querySelector("[aria-current]");
+
+  function mark(button) {
+    marked()?.removeAttribute("aria-current");
+    button?.setAttribute("aria-current", "true");
+  }
+
   box.addEventListener("input", () => {
     const word = typed(box);
     const bare = (text) => text.replaceAll("`", "").toLowerCase();
     const found = bare(word) && !terms.includes(word) ? terms.filter((term) => bare(term).startsWith(bare(word))) : [];
-    list.replaceChildren(
-      ...found.slice(0, MOST).map((term) => Object.assign(element("button", term), { type: "button", onclick: () => take(term) })),
-    );
+    const offer = (term) => Object.assign(element("button", term), { type: "button", tabIndex: -1, onclick: () => take(term) });
+    list.replaceChildren(...found.slice(0, MOST).map(offer));
+    mark(list.firstChild);
   });
   box.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") list.replaceChildren();
-    if (event.key !== "Tab" || event.shiftKey || !list.firstChild) return;
+    // Once the caret moves, the suggestions are for another word.
+    if (["Escape", "ArrowLeft", "ArrowRight", "Home", "End"].includes(event.key)) list.replaceChildren();
+    if (!marked() || event.shiftKey || !["Tab", "ArrowDown", "ArrowUp"].includes(event.key)) return;
     event.preventDefault();
-    take(list.firstChild.textContent);
+    if (event.key === "Tab") return take(marked().textContent);
+    mark(event.key === "ArrowDown" ? (marked().nextSibling ?? list.firstChild) : (marked().previousSibling ?? list.lastChild));
+    announce(marked().textContent);
   });
 }
 

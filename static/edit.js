@@ -46,6 +46,13 @@ onSubmit("rerun", (form) => {
 });
 
 onSubmit("rename", async (form) => {
+  const status = form.querySelector("[role=status]");
+  status.textContent = "";
   await call(form.dataset.address, { method: "PATCH", body: JSON.stringify({ name: form.elements.name.value }) });
-  location.reload();
+  // A reload would lose the focus, and any edits in the other form.
+  const fresh = new DOMParser().parseFromString(await (await fetch(location)).text(), "text/html");
+  document.title = fresh.title;
+  document.querySelector(".masthead nav").replaceWith(fresh.querySelector(".masthead nav"));
+  status.textContent = "Saved.";
+  form.addEventListener("input", () => (status.textContent = ""), { once: true });
 });

@@ -92,3 +92,20 @@ function addLayer(figure, { glyph, columns, style, facts, tooltips, name }) {
     document.dispatchEvent(new CustomEvent("candidate-clicked", { detail }));
   });
 }
+
+/** Each thing that has a tooltip: where it is in pixels, and the tooltip as one line. */
+export function marksOf({ layers }, { x_scale, y_scale }) {
+  const marks = layers.filter(({ tooltips }) => Object.keys(tooltips).length).flatMap(({ glyph, columns, style, facts, tooltips }) => {
+    const data = { ...columns, ...facts };
+    return Object.values(data)[0].map((_, i) => {
+      const at = (name) => (data[name] ? data[name][i] : style[name]);
+      // A point's own place, a rectangle's middle, or the start of a line.
+      const place = (scale, point, line, ...sides) =>
+        glyph === "quad" ? (scale.compute(at(sides[0])) + scale.compute(at(sides[1]))) / 2 : scale.compute(at(point) ?? at(line)?.[0] ?? NaN);
+      const write = (_, name, format) => (typeof at(name) === "number" && !format ? +at(name).toPrecision(5) : at(name));
+      const text = Object.entries(tooltips).map(([label, own]) => `${label}: ${own.replace(/@(\w+)(\{.*?\})?/g, write)}`).join(" · ");
+      return { x: place(x_scale, "x", "xs", "left", "right"), y: place(y_scale, "y", "ys", "top", "bottom"), text, candidate: at("candidate") };
+    });
+  });
+  return marks.filter(({ x, y }) => Number.isFinite(x + y));
+}

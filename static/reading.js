@@ -44,5 +44,5 @@ export async function readTable(query, body) {
     button.addEventListener("click", () => readTable({ ...query, ...options, source: answer.source }));
   }
   if (answer.choices) problemBox.append(choices);
-  problemBox.scrollIntoView({ block: "nearest" });
+  (choices.firstChild ?? problemBox).focus();
 }

@@ -1,6 +1,7 @@
 // The forms that use a model: one prediction, a whole file, a curve read backwards, and a name.
 import { attempt, call, element, onSubmit, reach, withCode } from "./api.js";
 import { save } from "./charts.js";
+import { announce } from "./keyboard.js";
 import { changeView } from "./view.js";
 
 export const opened = () => document.getElementById("view").dataset;
@@ -39,6 +40,7 @@ onSubmit("predict", async (form) => {
   if (found.lower !== null) box.append(element("span", `${level.selectedOptions[0].text} interval: ${range(found, write)}`));
   if (found.message) box.append(Object.assign(withCode("p", found.message), { className: "caution" }));
   box.hidden = false;
+  announce(box.innerText);
 });
 
 onSubmit("invert", async (form) => {
@@ -55,6 +57,7 @@ onSubmit("invert", async (form) => {
   });
   table.tBodies[0].replaceChildren(...rows);
   table.parentElement.hidden = false;
+  table.parentElement.focus();
 });
 
 onSubmit("serve", async (form) => {
@@ -64,8 +67,10 @@ onSubmit("serve", async (form) => {
   if (taken && !confirm(`${name} is in use. Move its callers to this model?`)) return;
   const body = JSON.stringify({ run: run.split("/").pop(), candidate: +candidate });
   await call(`/api/models/${encodeURIComponent(name.replaceAll("/", " "))}`, { method: "PUT", body });
-  await changeView({});
+  await changeView({}, `${name} now points at this model.`);
 });
+
+document.addEventListener("part-deleted", () => changeView({}, "The name is deleted."));
 
 document.addEventListener("change", ({ target }) => {
   if (target.id !== "predict-file" || !target.files.length) return;

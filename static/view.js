@@ -1,12 +1,15 @@
 // Redraws the part of the page in #view when its query changes.
 // The server renders every state, so the address always opens what is on screen.
 import { drawCharts } from "./charts.js";
+import { announce, prepareLists, rememberFocus } from "./keyboard.js";
 
 let latest = 0;
 
-export async function changeView(changes) {
+/** `news` is announced in place of the new view's summary. */
+export async function changeView(changes, news) {
   const address = new URL(location);
   for (const [name, value] of Object.entries(changes)) address.searchParams.set(name, value);
+  address.hash = ""; // left by a skip link
   history.replaceState(null, "", address);
   const ticket = ++latest;
   document.getElementById("view").setAttribute("aria-busy", "true");
@@ -16,11 +19,13 @@ export async function changeView(changes) {
   if (!fresh) return location.reload();
 
   const stale = document.getElementById("view");
-  const focused = document.activeElement.id;
+  const restoreFocus = rememberFocus(stale);
   const scrolled = [...stale.querySelectorAll(".scroll[id]")].map((box) => [box.id, box.scrollTop]);
   stale.replaceWith(fresh);
   for (const [id, top] of scrolled) document.getElementById(id)?.scrollTo({ top });
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  prepareLists();
+  restoreFocus(fresh);
+  announce(news ?? fresh.dataset.summary);
   await drawCharts();
 }
 

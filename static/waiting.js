@@ -17,7 +17,7 @@ while (bar) {
     bar.value = run.progress;
     const seconds = Math.max(Math.round((Date.now() - Date.parse(run.created_at)) / 1000), 0);
     const state = run.status === "queued" ? "Waiting for a free worker" : `${Math.round(100 * run.progress)}% done`;
-    document.querySelector("[role=status]").textContent = `${state}, after ${seconds} s.`;
+    document.getElementById("state").textContent = `${state}, after ${seconds} s.`;
   } else {
     location.reload();
     break;

@@ -3,9 +3,13 @@
 from playwright.sync_api import expect
 
 
+def settle(page):
+    expect(page.locator("[aria-busy], .chart:not([data-drawn])")).to_have_count(0)
+
+
 def drawn_titles(page):
     expect(page.locator(".chart").first).to_be_visible()
-    expect(page.locator("[aria-busy], .chart:not([data-drawn])")).to_have_count(0)
+    settle(page)
     return page.locator("figure h3").all_inner_texts()
 
 

@@ -3,6 +3,9 @@ import shutil
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
+from tests.browser.users import Keyboard, Pointer
+from tests.fitting import mixed_table
+
 expect.set_options(timeout=20_000)
 
 
@@ -34,3 +37,18 @@ def page(browser, server):
     yield page
     context.close()
     assert faults == []
+
+
+@pytest.fixture(params=[Pointer, Keyboard])
+def user(request, page):
+    return request.param(page)
+
+
+@pytest.fixture
+def keyboard(page):
+    return Keyboard(page)
+
+
+@pytest.fixture(scope="package")
+def mixed(server):
+    return server.upload(mixed_table().to_dict("list"))

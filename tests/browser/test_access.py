@@ -1,9 +1,9 @@
-"""Every page suits a screen reader, a keyboard, a phone and a dark room."""
+"""Every page suits a screen reader, a phone and a dark room."""
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect
 
+from tests.browser.charts import settle
 from tests.fitting import mixed_table
 
 
@@ -23,7 +23,7 @@ def test_no_page_has_a_serious_fault_or_overflows(page, server, dataset, scheme,
     faults = []
     for path in [*paths, f"/runs/{searched}", "/runs/none"]:
         page.goto(path)
-        expect(page.locator(".chart:not([data-drawn])")).to_have_count(0)
+        settle(page)
         faults += [
             (path, own["id"], own["nodes"][0]["html"][:120])
             for own in Axe().run(page).response["violations"]
@@ -34,16 +34,19 @@ def test_no_page_has_a_serious_fault_or_overflows(page, server, dataset, scheme,
     assert faults == []
 
 
-def test_the_formula_box_completes_names_and_marks_errors(page, dataset):
-    page.goto(f"/datasets/{dataset['id']}")
-    box = page.locator("[name=formula]")
-    box.fill("")
-    box.press_sequentially("y ~ log(Zi")
-    page.keyboard.press("Tab")
-    box.press_sequentially(") + 量 + x")
-    expect(box).to_have_value("y ~ log(`zinc level`) + 量 + x")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    expect(page.locator("#problem")).to_contain_text("no column 量")
-    assert box.evaluate("(box) => box.value.slice(box.selectionStart, box.selectionEnd)") == "量"
-    expect(box).to_be_focused()
+@pytest.mark.parametrize("width", [1300, 375])
+def test_a_long_name_is_not_broken_in_a_label(page, server, width):
+    name = "concentration_of_zinc_per_litre"
+    run = server.run(
+        server.upload(mixed_table().rename(columns={"x": name}).to_dict("list")),
+        f"y ~ g + z + {name}",
+    )
+    page.set_viewport_size({"width": width, "height": 900})
+    page.goto(f"/runs/{run['id']}?tab=use")
+    count_lines = """(labels, word) => labels.map(({ firstChild: text }) => {
+        const [range, start] = [new Range(), text.data.indexOf(word)];
+        range.setStart(text, start);
+        range.setEnd(text, start + word.length);
+        return range.getClientRects().length;
+    })"""
+    assert page.locator(".fields label", has_text=name).evaluate_all(count_lines, name) == [1, 1]

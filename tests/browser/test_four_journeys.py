@@ -1,6 +1,5 @@
-"""The journeys of docs/journeys.md, each from an empty data directory."""
+"""The journeys of docs/journeys.md, by pointer and by keyboard, from an empty data directory."""
 
-import io
 import json
 import re
 import subprocess
@@ -8,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import openpyxl
 import pytest
 from playwright.sync_api import expect
 from scipy.optimize import curve_fit
@@ -16,6 +14,9 @@ from scipy.optimize import curve_fit
 from tests.browser.charts import drawn_series, drawn_titles
 from tests.fitting import CASES
 from tests.server import serve
+from tests.tables.writers import workbook
+
+PLANT = "year,height\n1,1\n1.5,1.2\n2,2\n2.5,2.2\n3,2.5"
 
 
 @pytest.fixture
@@ -24,20 +25,20 @@ def server(tmp_path):
         yield running
 
 
-def paste(page, text):
-    page.goto("/")
-    page.get_by_label("Or paste cells").fill(text)
-    page.get_by_role("button", name="Use pasted table").click()
-    expect(page.get_by_role("button", name="Fit", exact=True)).to_be_enabled()
+def paste(user, text):
+    user.page.goto("/")
+    user.type(user.page.get_by_label("Or paste cells"), text)
+    user.button("Use pasted table")
+    expect(user.page.get_by_role("button", name="Fit", exact=True)).to_be_enabled()
 
 
-def fit(page):
-    page.get_by_role("button", name="Fit", exact=True).click()
-    expect(page.locator(".verdict")).to_be_visible()
+def fit(user):
+    user.button("Fit")
+    expect(user.page.locator(".verdict")).to_be_visible()
 
 
-def test_an_analyst_leaves_with_an_excel_formula(page, server):
-    rng, book, file = np.random.default_rng(0), openpyxl.Workbook(), io.BytesIO()
+def test_an_analyst_leaves_with_an_excel_formula(page, user):
+    rng = np.random.default_rng(0)
     rows = [["2024年门店销售汇总"], [], ["序号", "地区", "面积（㎡）", "销售额（万元）"]]
     for number in range(1, 121):
         region, area = str(rng.choice(["华东", "华北", "华南"])), int(rng.integers(40, 300))
@@ -48,43 +49,37 @@ def test_an_analyst_leaves_with_an_excel_formula(page, server):
         [],
         ["注：未经审计"],
     ]
-    for row in rows:
-        book.active.append(row)
-    book.save(file)
 
     page.goto("/")
-    upload = {
-        "name": "门店.xlsx",
-        "mimeType": "application/octet-stream",
-        "buffer": file.getvalue(),
-    }
-    page.locator("#file").set_input_files(upload)
+    user.upload(page.locator("#file"), "门店.xlsx", workbook(rows))
     expect(page.locator(".intro")).to_contain_text("120 rows")
     assert drawn_titles(page) == ["销售额（万元） against 面积（㎡）"]
-    page.get_by_role("button", name="Find a model").click()
+    user.button("Find a model")
     expect(page.locator("h1")).to_contain_text(re.compile(r"RMSE\) is \d\.\d+ on 24 test rows"))
     expect(page.locator("#candidate-heading")).to_contain_text("A separate slope")
     expect(page.locator(".intro")).to_contain_text("Left out 序号")
-    page.get_by_role("link", name="Use", exact=True).click()
+    user.link("Use")
     expect(page.get_by_label("Cell of 面积（㎡）")).to_have_value("C2")
     expect(page.locator("#exported")).to_contain_text('EXACT(B2,"华东")')
-    page.locator("#export").get_by_role("button", name="Copy").click()
+    user.button("Copy")
     expect(page.locator("#export").get_by_role("button", name="Copied")).to_be_visible()
+    expect(page.locator("#announcer")).to_have_text("Copied")
 
 
-def test_a_lab_scientist_reads_unknowns(page):
-    paste(page, (CASES / "4pl-inverse/data.csv").read_text().replace(",", "\t"))
-    page.get_by_label("Shape").select_option(label="Four-parameter logistic (4PL)")
-    page.get_by_text("Rows, weights and errors").click()
-    page.locator("[name=weights]").fill("1/od^2")
-    fit(page)
+def test_a_lab_scientist_reads_unknowns(page, user):
+    paste(user, (CASES / "4pl-inverse/data.csv").read_text().replace(",", "\t"))
+    user.choose(page.get_by_label("Shape"), "Four-parameter logistic (4PL)")
+    user.unfold("Rows, weights and errors")
+    user.type(page.locator("[name=weights]"), "1/od^2")
+    fit(user)
     steps = np.diff(np.unique(drawn_series(page, "Scatter", chart=1)[0]["x"]))
     assert steps.max() < 1.5 * steps.min()  # the dilutions are spread evenly
-    page.get_by_role("link", name="Use", exact=True).click()
-    page.get_by_label("Measured od").fill("1.2\n0.4\n3")
-    page.get_by_role("button", name="Read off").click()
+    user.link("Use")
+    user.type(page.get_by_label("Measured od"), "1.2\n0.4\n3")
+    user.button("Read off")
     cells = page.locator("#invert tbody td")
     expect(cells.last).to_contain_text("above the curve")
+    expect(page.get_by_role("region", name="Unknowns")).to_be_focused()
     value, (low, high) = float(cells.nth(1).inner_text()), cells.nth(2).inner_text().split(" to ")
     conc, od = np.loadtxt(CASES / "4pl-inverse/data.csv", delimiter=",", skiprows=1).T
 
@@ -96,27 +91,27 @@ def test_a_lab_scientist_reads_unknowns(page):
     assert float(low) < value < float(high)
 
 
-def test_a_teacher_shows_solvers_and_overfitting_and_shares_a_link(page):
-    paste(page, "year,height\n1,1\n1.5,1.2\n2,2\n2.5,2.2\n3,2.5")
+def test_a_teacher_shows_solvers_and_overfitting_and_shares_a_link(page, user):
+    paste(user, PLANT)
     dataset = page.url
     for method, field, text, rmse in (
-        ("guess", "at", "a = 1, b = 1", "1.23"),
-        ("grid", "ranges", "a from -2 to 2 by 0.05\nb from -2 to 2 by 0.05", "0.13"),
-        ("gradient", "at", "", "0.13"),
+        ("A guess", "at", "a = 1, b = 1", "1.23"),
+        ("Grid", "ranges", "a from -2 to 2 by 0.05\nb from -2 to 2 by 0.05", "0.13"),
+        ("Gradient descent", "at", "", "0.13"),
     ):
         page.goto(dataset)
-        page.get_by_label("Shape").select_option(label="Straight line")
-        page.get_by_text("Solver, start and bounds").click()
-        page.locator("[name=method]").select_option(method)
-        page.locator(f"[name={field}]").fill(text)
-        fit(page)
+        user.choose(page.get_by_label("Shape"), "Straight line")
+        user.unfold("Solver, start and bounds")
+        user.choose(page.locator("[name=method]"), method)
+        user.type(page.locator(f"[name={field}]"), text)
+        fit(user)
         expect(page.locator("h1")).to_contain_text(f"training RMSE {rmse}")
 
     page.goto("/")
-    page.get_by_role("button", name="An orchard").click()
-    page.locator("#candidates tr", has_text="overfitting").last.get_by_role("link").click()
+    user.press(page.get_by_role("button", name="An orchard"))
+    user.press(page.locator("#candidates tr", has_text="overfitting").last.get_by_role("link"))
     expect(page.locator("#candidate-heading")).to_contain_text("overfitting")
-    page.get_by_role("link", name="√SSE/n").click()
+    user.link("√SSE/n")
     expect(page.locator(".caution")).to_be_visible()
     shown = page.locator("#candidate-heading").inner_text(), drawn_titles(page)
     other = page.context.new_page()
@@ -127,7 +122,7 @@ def test_a_teacher_shows_solvers_and_overfitting_and_shares_a_link(page):
 
 def test_an_engineer_moves_a_name_under_load(page, server, tmp_path):
     guide = (Path(__file__).parents[2] / "docs" / "journeys.md").read_text(encoding="utf-8")
-    (tmp_path / "plant.csv").write_text("year,height\n1,1\n1.5,1.2\n2,2\n2.5,2.2\n3,2.5\n")
+    (tmp_path / "plant.csv").write_text(PLANT)
     upload, fit_line, predict, name, ask, *move = re.findall(r"^curl .*", guide, re.MULTILINE)
     ids = {"localhost:8000": f"--noproxy '*' {server.url}"}
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+import secrets
 
 import pandas as pd
 import pytest
@@ -12,11 +13,6 @@ from tests.browser.charts import drawn_series, drawn_titles
 from tests.fitting import CASES, mixed_table
 
 HOSTILE = "</script><img src=x onerror=alert(1)>$$x$$"
-
-
-@pytest.fixture(scope="module")
-def mixed(server):
-    return server.upload(mixed_table().to_dict("list"))
 
 
 def downloaded(page, action):
@@ -36,13 +32,14 @@ def test_finding_refit_predict_export(page, server, mixed):
     page.get_by_role("link", name="Use", exact=True).click()
     form, row = page.locator("#predict"), {"x": 4, "z": 20, "g": "b"}
     form.get_by_role("button", name="Predict", exact=True).click()
-    expect(form.get_by_role("status")).to_contain_text("x is missing")
+    expect(form.locator(".answer")).to_contain_text("x is missing")
+    expect(page.locator("#announcer")).to_contain_text("x is missing")
     form.locator("[data-input=x]").fill("4")
     form.locator("[data-input=z]").fill("20")
     form.locator("[data-input=g]").select_option("b")
     form.get_by_role("button", name="Predict", exact=True).click()
     (wanted,) = server.predict(run, row)
-    expect(form.get_by_role("status")).to_have_text(
+    expect(form.locator(".answer")).to_have_text(
         "{value:.4g}95% interval: {lower:.4g} to {upper:.4g}".format(**wanted)
     )
     file = {"name": "new.csv", "mimeType": "text/csv", "buffer": b"g,z,x\nb,20,4\n"}
@@ -98,33 +95,37 @@ def test_reading_unknowns_off_a_curve(page, server):
     expect(page.get_by_role("region", name="Recovery").locator("tbody tr")).to_have_count(14)
 
 
-def test_edit_rename_find_and_compare(page, server, mixed):
+def test_edit_rename_find_and_compare(page, user, server, mixed):
+    word = f"quince{secrets.token_hex(3)}"  # the server is shared
     run = server.run(mixed, "y ~ poly(x, d)", sweep={"d": [1, 2]}, cv={"kind": "loo"})
     page.goto(f"/runs/{run['id']}?tab=edit")
-    page.get_by_label("Name of this run").fill("quince one")
-    page.get_by_role("button", name="Save the name").click()
-    expect(page).to_have_title(re.compile("quince one"))
-    page.get_by_label("Formula").fill("y ~ q")
-    page.get_by_role("button", name="Rerun").click()
+    user.type(page.get_by_label("Name of this run"), f"{word} one")
+    user.button("Save the name")
+    expect(page.locator("#rename").get_by_role("status")).to_have_text("Saved.")
+    expect(page.get_by_role("button", name="Save the name")).to_be_focused()
+    expect(page).to_have_title(re.compile(f"{word} one"))
+    expect(page.get_by_label("Breadcrumb")).to_contain_text(f"{word} one")
+    user.type(page.get_by_label("Formula"), "y ~ q")
+    user.button("Rerun")
     expect(page.locator("#rerun .problem")).to_contain_text("no column q")
-    page.get_by_label("Formula").fill("y ~ g*x")
-    page.get_by_role("button", name="Rerun").click()
+    user.type(page.get_by_label("Formula"), "y ~ g*x")
+    user.button("Rerun")
     expect(page.locator(".intro")).to_contain_text(
         "y ~ g*x · 96 training rows · 24 test rows · leave"
     )
 
     other = server.run(mixed, "y ~ z")
-    server.json("PATCH", f"/api/runs/{other['id']}", json={"name": "quince two"})
-    page.get_by_role("link", name="Runs", exact=True).click()
-    page.get_by_label("Search runs").fill("Quince")
+    server.json("PATCH", f"/api/runs/{other['id']}", json={"name": f"{word} two"})
+    user.link("Runs")
+    user.type(page.get_by_label("Search runs"), word.capitalize())
     page.keyboard.press("Enter")
     expect(page.get_by_role("checkbox")).to_have_count(2)
     for box in page.get_by_role("checkbox").all():
-        box.check()
-    page.get_by_role("button", name="Compare").click()
-    assert drawn_series(page, "Text")[0]["text"] == ["quince two", "quince one"]
+        user.tick(box)
+    user.button("Compare")
+    assert drawn_series(page, "Text")[0]["text"] == [f"{word} two", f"{word} one"]
     expect(page.locator(".findings")).to_contain_text("different folds")
-    page.get_by_role("button", name="Rerun them together").click()
+    user.button("Rerun them together")
     expect(page.locator("#candidates tbody tr")).to_have_count(2)
 
 
@@ -153,18 +154,3 @@ def test_a_printed_report_has_its_whole_tables(browser, server):
     cut_off = "boxes => boxes.filter((box) => box.scrollHeight > box.clientHeight + 1).length"
     assert page.locator(".scroll, .equation").evaluate_all(cut_off) == 0
     page.context.close()
-
-
-def test_the_edit_tab_completes_names_and_marks_a_fault(page, server):
-    dataset = server.upload({"top speed": [1, 2, 3, 5], "y": [12345.67, 4, 6, 9]})
-    page.goto(f"/datasets/{dataset['id']}")
-    expect(page.get_by_role("region", name="First rows")).to_contain_text("12345.67")
-    page.goto(f"/runs/{server.run(dataset, 'y ~ 1')['id']}")
-    page.get_by_role("link", name="Edit", exact=True).click()
-    box = page.locator("#rerun [name=formula]")
-    box.fill("y ~ absent + to")
-    box.press("Tab")
-    expect(box).to_have_value("y ~ absent + `top speed`")
-    page.get_by_role("button", name="Rerun", exact=True).click()
-    expect(page.locator("#rerun .problem")).to_be_visible()
-    assert box.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)") == "absent"
