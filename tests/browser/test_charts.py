@@ -6,16 +6,13 @@ from itertools import pairwise
 from tests.browser.charts import click_chart, drawn_series, drawn_titles
 from tests.fitting import mixed_table
 
-DATA = mixed_table()
 
-
-def uploaded(server, data=DATA):
+def uploaded(server, data):
     return server.upload(data.to_csv(index=False).encode())
 
 
-def test_a_lane_can_be_clicked_again_on_a_page_that_was_kept(page, server):
-    dataset = uploaded(server)
-    first, second = (server.run(dataset, formula)["id"] for formula in ("y ~ x", "y ~ z"))
+def test_a_lane_can_be_clicked_again_on_a_page_that_was_kept(page, server, mixed):
+    first, second = (server.run(mixed, formula)["id"] for formula in ("y ~ x", "y ~ z"))
     page.goto(f"/compare?run={first}&run={second}")
     # Staying leaves the page as Back does, when the browser has kept it.
     page.evaluate("""() => {
@@ -31,8 +28,8 @@ def test_a_lane_can_be_clicked_again_on_a_page_that_was_kept(page, server):
     assert page.evaluate("opened") == [f"/runs/{second}"] * 2
 
 
-def test_a_reused_chart_is_painted_before_it_counts_as_drawn(page, server):
-    run = server.run(uploaded(server), ["y ~ x", "y ~ poly(x, 5)"])
+def test_a_reused_chart_is_painted_before_it_counts_as_drawn(page, server, mixed):
+    run = server.run(mixed, ["y ~ x", "y ~ poly(x, 5)"])
     page.goto(f"/runs/{run['id']}?tab=check&candidate=0")
     drawn_titles(page)
     ranges = """() => [...document.querySelectorAll(".chart")].map((box) => {
@@ -51,8 +48,8 @@ def test_a_reused_chart_is_painted_before_it_counts_as_drawn(page, server):
     assert switched == page.evaluate(ranges)
 
 
-def test_charts_that_leave_the_page_leave_nothing_behind(page, server):
-    page.goto(f"/runs/{server.run(uploaded(server), 'y ~ x')['id']}")
+def test_charts_that_leave_the_page_leave_nothing_behind(page, server, mixed):
+    page.goto(f"/runs/{server.run(mixed, 'y ~ x')['id']}")
     drawn_titles(page)
     count = "[Bokeh.documents.length, [...Bokeh.index].length]"
     before = page.evaluate(count)
@@ -63,7 +60,7 @@ def test_charts_that_leave_the_page_leave_nothing_behind(page, server):
 
 
 def test_a_column_that_holds_the_lowest_float_still_draws(page, server):
-    data = DATA[["x", "y"]].copy()
+    data = mixed_table()[["x", "y"]].copy()
     data.loc[3, "y"] = -sys.float_info.max  # what mapping programs write for no data
     page.goto(f"/datasets/{uploaded(server, data)['id']}")
     assert len(drawn_series(page, "Scatter")[0]["y"]) == len(data)
@@ -85,14 +82,14 @@ def painted_labels(page):
 
 
 def test_the_labels_of_many_levels_do_not_run_together(page, server):
-    data = DATA.assign(shop=[f"corner shop {i % 40}" for i in DATA.index])
+    data = mixed_table().assign(shop=lambda own: [f"corner shop {i % 40}" for i in own.index])
     page.goto(f"/datasets/{uploaded(server, data)['id']}?x=shop&y=y")
     spans = [edges for text, *edges in painted_labels(page) if text.startswith("corner")]
     assert len(spans) > 2
     assert all(left[1] < right[0] for left, right in pairwise(spans))
 
 
-def test_labels_that_have_room_are_all_kept(page, server):
+def test_labels_that_have_room_are_all_kept(page, server, mixed):
     penalty = {"kind": "ridge", "lambda": [0, 0.01, 1000]}
-    page.goto(f"/runs/{server.run(uploaded(server), 'y ~ x', penalty=penalty)['id']}")
+    page.goto(f"/runs/{server.run(mixed, 'y ~ x', penalty=penalty)['id']}")
     assert {"0", "0.01", "1000"} <= {text for text, *_ in painted_labels(page)}

@@ -21,17 +21,8 @@ def public_url(tmp_path, lacking):
         lacking("nginx is not installed")
     port, files = free_port(), tmp_path / "example.org"
     url = f"https://127.0.0.1:{port}/leastwise"
-    certificate = [
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-subj",
-        "/CN=localhost",
-    ]
-    keys = ["-keyout", f"{files}.key", "-out", f"{files}.crt"]
+    certificate = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes"]
+    keys = ["-subj", "/CN=localhost", "-keyout", f"{files}.key", "-out", f"{files}.crt"]
     subprocess.run([*certificate, *keys], check=True, capture_output=True)
     with serve(tmp_path / "data", public_url=url, token="sesame", workers=1) as server:
         site = DOCUMENTED.read_text().replace("listen 443", f"listen 127.0.0.1:{port}")

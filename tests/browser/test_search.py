@@ -1,11 +1,10 @@
 from playwright.sync_api import expect
 
 from tests.browser.charts import drawn_series
-from tests.fitting import mixed_table
 
 
-def test_one_button_finds_a_model_and_a_step_can_be_edited(page, server):
-    page.goto(f"/datasets/{server.upload(mixed_table().to_dict('list'))['id']}")
+def test_one_button_finds_a_model_and_a_step_can_be_edited(page, mixed):
+    page.goto(f"/datasets/{mixed['id']}")
     page.locator("[name=target]").select_option("y")
     page.get_by_role("button", name="Find a model").click()
     expect(page.locator("h1")).to_contain_text("on 24 test rows that the search never saw")

@@ -3,7 +3,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.charts import drawn_series, drawn_titles
-from tests.fitting import mixed_table
 
 
 def choose_line(page, plant, method):
@@ -89,8 +88,8 @@ def test_the_assay_example_can_be_tried_by_hand(page):
         ("y = a[h]*log(b + x)", {"solver": {"method": "guess", "at": {"b": -5}}}),
     ],
 )
-def test_awkward_searches_still_draw(page, server, formula, spec):
-    run = server.run(server.upload(mixed_table().to_dict("list")), formula, **spec)
+def test_awkward_searches_still_draw(page, server, mixed, formula, spec):
+    run = server.run(mixed, formula, **spec)
     page.goto(f"/runs/{run['id']}")
     expect(page.locator("#within")).to_contain_text("tolerance")
     assert drawn_titles(page)

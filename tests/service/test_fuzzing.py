@@ -11,63 +11,10 @@ from hypothesis import strategies as st
 from tests.fitting import mixed_table
 from tests.server import serve
 
-WORDS = [
-    *[
-        "x",
-        "z",
-        "g",
-        "k",
-        "y",
-        "day",
-        "a",
-        "b[g]",
-        ".",
-        "0",
-        "1",
-        "2",
-        "-1",
-        "1e308",
-        ".5",
-        "pi",
-        "e",
-        "poly",
-        "spline",
-        "C",
-        "I",
-        "log",
-        "max",
-        "not",
-        "and",
-    ],
-    *[
-        "(",
-        "(",
-        ")",
-        ")",
-        ",",
-        "+",
-        "+",
-        "-",
-        "*",
-        "/",
-        ":",
-        "^",
-        "**",
-        "~",
-        "=",
-        "==",
-        ">",
-        "`",
-        '"',
-        "[",
-        "]",
-        "\\",
-        ";",
-        "量",
-        "\x00",
-    ],
-    '"a"',
-]
+VALUES = ["x", "z", "g", "k", "y", "day", "a", "b[g]", ".", "0", "1", "2", "-1", "1e308", ".5"]
+NAMES = ["pi", "e", "poly", "spline", "C", "I", "log", "max", "not", "and"]
+SIGNS = [*"(()),++-*/:^", "**", "~", "=", "==", *'>`"[]\\;量\0']
+WORDS = [*VALUES, *NAMES, *SIGNS, '"a"']
 
 
 @pytest.fixture(scope="module")
@@ -99,16 +46,8 @@ def test_schemathesis_finds_no_server_error(tmp_path, store):
         lines = ["[parameters]", *(f'"{name}" = "{value}"' for name, value in known.items())]
         (tmp_path / "schemathesis.toml").write_text("\n".join(lines))
         program = Path(sys.executable).with_name("schemathesis")
-        options = [
-            "--checks",
-            "not_a_server_error",
-            "--phases",
-            "fuzzing",
-            "--max-examples",
-            "15",
-            "--seed",
-            "1",
-        ]
+        options = ["--checks=not_a_server_error", "--phases=fuzzing"]
+        options += ["--max-examples=15", "--seed=1"]
         for chosen in "--exclude-method", "--include-method":
             command = [program, "run", f"{server.url}/api/openapi.json", *options, chosen, "DELETE"]
             done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -1,6 +1,9 @@
 """Past each default limit comes a refusal that names it, from a server that is short of memory."""
 
+import os
 import resource
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -60,3 +63,16 @@ def test_a_table_past_a_limit_is_refused(capped):
     connection = server.connect()
     connection.request("POST", "/api/datasets", headers={"Content-Length": str(2**31 + 1)})
     assert connection.getresponse().status == 413
+
+
+def test_threads_follow_a_container_s_quota(tmp_path, lacking):
+    """In a private mount, the kernel's file says half a core."""
+    script = (
+        'mount -t tmpfs none /sys/fs/cgroup && echo "50000 100000" >/sys/fs/cgroup/cpu.max && "$@"'
+    )
+    wrapper = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    code = "from app.settings import Settings; print(Settings().threads)"
+    done = subprocess.run([*wrapper, sys.executable, "-c", code], capture_output=True, text=True)
+    if done.returncode:
+        lacking("a private file system cannot be mounted")
+    assert int(done.stdout) == 1 < len(os.sched_getaffinity(0))

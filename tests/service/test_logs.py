@@ -1,8 +1,6 @@
 import asyncio
 import logging
-import os
 import re
-import subprocess
 import sys
 
 import httpx
@@ -51,16 +49,3 @@ def test_a_traceback_leaves_out_what_the_error_quotes():
         record = logging.makeLogRecord({"msg": "failed", "exc_info": sys.exc_info()})
     text = Formatter().format(record)
     assert ("ValueError" in text, "float(cell)" in text, cell in text) == (True, True, False)
-
-
-def test_threads_follow_a_container_s_quota(tmp_path, lacking):
-    """In a private mount, the kernel's file says half a core."""
-    script = (
-        'mount -t tmpfs none /sys/fs/cgroup && echo "50000 100000" >/sys/fs/cgroup/cpu.max && "$@"'
-    )
-    wrapper = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
-    code = "from app.settings import Settings; print(Settings().threads)"
-    done = subprocess.run([*wrapper, sys.executable, "-c", code], capture_output=True, text=True)
-    if done.returncode:
-        lacking("a private file system cannot be mounted")
-    assert int(done.stdout) == 1 < len(os.sched_getaffinity(0))

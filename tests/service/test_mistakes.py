@@ -13,11 +13,11 @@ from sqlalchemy.exc import DBAPIError
 from app.errors import InputError
 from app.services import backups
 from app.services.importing import import_table
-from app.services.workspace import Workspace
 from app.settings import Settings
 from app.tables.options import ReadOptions
 from app.web import pages
 from tests.server import command
+from tests.service.workspaces import prepared, with_a_dataset
 
 
 @pytest.mark.parametrize(
@@ -42,19 +42,6 @@ def test_a_database_that_cannot_be_used_says_why(tmp_path, postgres):
     (tmp_path / "leastwise.db").write_text("something else" * 100)
     said = command(tmp_path, "worker", status=1)
     assert said == "The database cannot be used: file is not a database"
-
-
-def prepared(folder, **settings):
-    workspace = Workspace(Settings(data_dir=folder, **settings))
-    workspace.prepare()
-    return workspace
-
-
-def with_a_dataset(tmp_path, **settings):
-    (file := tmp_path / "table.csv").write_text("x,y\n1,2\n2,3\n3,5\n4,4\n5,7\n6,9\n")
-    workspace = prepared(tmp_path / "data", **settings)
-    dataset = import_table(workspace, file, None, ReadOptions())
-    return workspace, workspace.dataset_folder(dataset.id)
 
 
 def contents(folder):

@@ -11,7 +11,7 @@ from app.services import children, worker
 from app.services.pool import WorkerPool
 from app.store import queue, records
 from app.store.schema import RunRecord
-from tests.service.test_mistakes import prepared, with_a_dataset
+from tests.service.workspaces import prepared, with_a_dataset
 
 
 def failing_once(function, fault):

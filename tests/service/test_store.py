@@ -1,7 +1,6 @@
 """What is stored stays: in both databases, through backups, upgrades, kills and a full disk."""
 
 import contextlib
-import itertools
 import json
 import random
 import shutil
@@ -138,7 +137,7 @@ def test_what_was_acknowledged_survives_a_kill_at_any_moment(tmp_path, store):
 
     def work(server):
         with contextlib.suppress(httpx.TransportError):
-            for _ in itertools.count():
+            while True:
                 acknowledged.append(f"/api/datasets/{(dataset := server.upload(table))['id']}/rows")
                 spec = {"dataset": dataset["id"], "formula": "y ~ g*x"}
                 run = server.http.post("/api/runs?wait=0.02", json=spec).json()
@@ -182,7 +181,7 @@ def test_a_full_disk_gives_a_clear_error_and_leaves_nothing(tmp_path, lacking):
 
         assert "disk is full" in server.submit(small, BULKY, cv=None)["error"]
         assert server.predict(run, ROW)[0]["status"] == "ok"
-        assert server.run(server.upload(mixed_table().to_dict("list")), "y ~ x")
+        server.run(server.upload(mixed_table().to_dict("list")), "y ~ x")
         assert "Traceback" not in server.log
 
 

@@ -84,6 +84,11 @@ def line(server):
     )
 
 
+@pytest.fixture(scope="module")
+def line_in_x(server):
+    return server.run(server.upload({"x": [1, 2, 3, 4], "y": [2, 4, 7, 8]}), "y ~ x", cv=None)
+
+
 def predict_file(server, run, content, **options):
     response = server.http.post(
         f"/api/runs/{run['id']}/predict", files={"file": content}, params=options
@@ -152,9 +157,8 @@ def test_cells_of_json_rows_are_read_by_the_same_rules(server, line):
         (b'{"columns":["x"],"data":[[1],[2,3],[3]]}', "ok invalid_input ok"),
     ],
 )
-def test_each_row_of_a_file_gets_an_answer(server, content, statuses):
-    run = server.run(server.upload({"x": [1, 2, 3, 4], "y": [2, 4, 7, 8]}), "y ~ x", cv=None)
-    rows = predict_file(server, run, content)
+def test_each_row_of_a_file_gets_an_answer(server, line_in_x, content, statuses):
+    rows = predict_file(server, line_in_x, content)
     assert [row["prediction_status"] for row in rows] == statuses.split()
 
 

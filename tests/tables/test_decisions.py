@@ -9,15 +9,7 @@ from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from app.errors import AmbiguousTableError, TableError
 from tests.fitting import read
-from tests.tables.test_round_trips import cells_of
-from tests.tables.writers import delimited
-
-
-def column(*cells, delimiter=",", **options):
-    """How a column `v` is read beside a plain one, and the notes by code."""
-    rows = [["n", "v"], *([str(7 * i % 11), cell] for i, cell in enumerate(cells))]
-    table, notes = read(delimited(rows, delimiter).encode(), **options)
-    return table.columns["v"].cells(slice(None)), {note.code: note for note in notes}
+from tests.tables.readers import cells_of, column
 
 
 @pytest.mark.parametrize(

@@ -1,27 +1,18 @@
 """Ordinary tables that resemble odd ones keep their header, their rows and their values."""
 
-import io
 import random
 
-import openpyxl
 import pandas as pd
 import pytest
 
 from app.errors import TableError
 from tests.fitting import read
-from tests.tables.test_decisions import column
-from tests.tables.test_round_trips import cells_of
+from tests.tables.readers import cells_of, column, shape_of
 from tests.tables.writers import workbook
 
 
 def lines(pattern, count):
     return "".join(pattern.format(i=i + 1) + "\n" for i in range(count))
-
-
-def shape_of(content, **options):
-    """The names joined by commas, and the number of rows."""
-    found = cells_of(content, **options)
-    return ",".join(found), len(next(iter(found.values())))
 
 
 @pytest.mark.parametrize(
@@ -223,12 +214,7 @@ def test_dates_at_the_ends_of_the_calendar():
     ],
 )
 def test_only_a_cover_sheet_is_passed_over(first, names):
-    book, file = openpyxl.Workbook(), io.BytesIO()
-    for sheet, rows in (book.active, first), (book.create_sheet(), [["k"], [1], [2]]):
-        for row in rows:
-            sheet.append(row)
-    book.save(file)
-    assert shape_of(file.getvalue())[0] == names
+    assert shape_of(workbook(first, [["k"], [1], [2]]))[0] == names
 
 
 @pytest.mark.parametrize("orient", ["split", "columns", "index", "records"])

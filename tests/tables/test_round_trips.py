@@ -11,14 +11,12 @@ from app.errors import TableError
 from app.tables import grid
 from app.tables.sources import delimited as text_source
 from tests.fitting import read
+from tests.tables.readers import cells_of
 from tests.tables.writers import WRITERS, delimited, random_table, texts
 
 SEEDS = st.integers(0, 10**6)
-
-
-def cells_of(content, **options):
-    table, _ = read(content.encode() if isinstance(content, str) else content, **options)
-    return {name: column.cells(slice(None)) for name, column in table.columns.items()}
+PIECES = [*',,;\t\n\n\n"#- ', "a", "x y", "1", "2.5", "1,234", "Total", "NA"]
+PIECES += ["2024-01-31", "é", "\0", "[{"]
 
 
 @pytest.mark.parametrize("way", WRITERS)
@@ -74,27 +72,7 @@ def test_batches_and_spilling_change_nothing(way, seed):
 
 
 @settings(max_examples=150)
-@given(
-    st.lists(
-        st.sampled_from(
-            [
-                *',,;\t\n\n\n"#- ',
-                "a",
-                "x y",
-                "1",
-                "2.5",
-                "1,234",
-                "Total",
-                "NA",
-                "2024-01-31",
-                "é",
-                "\0",
-                "[{",
-            ]
-        ),
-        max_size=40,
-    )
-)
+@given(st.lists(st.sampled_from(PIECES), max_size=40))
 def test_any_text_is_read_or_explained(pieces):
     try:
         table, _ = read("".join(pieces).encode())

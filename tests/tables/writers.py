@@ -38,7 +38,7 @@ class Sample:
         return {name: [*map(cell, own)] for name, own in zip(self.names, self.columns, strict=True)}
 
 
-def random_table(seed, language="ascii", gaps=True):
+def random_table(seed, language="ascii"):
     """Has a column of fractions, and a day past the 12th, so that it is never ambiguous."""
     rng, words = random.Random(seed), WORDS[language]
     n = rng.choice([4, 7, 30])
@@ -65,7 +65,7 @@ def random_table(seed, language="ascii", gaps=True):
     kinds += ["group"] * (language != "ascii" and "group" not in kinds)
     columns = {kind: makers[kind]() for kind in kinds}
     for values in columns.values():
-        if gaps and rng.random() < 0.4:
+        if rng.random() < 0.4:
             values[rng.randrange(1, n)] = None
     columns[f"{words[0]} dose"] = [0.5, *(round(rng.uniform(0, 99), 2) for _ in range(n - 1))]
     names = rng.sample(list(columns), len(columns))
@@ -92,10 +92,12 @@ def aligned(rows, side):
     return "".join("".join(map(side, row, widths)).rstrip() + "\n" for row in rows)
 
 
-def workbook(rows):
+def workbook(*sheets):
     book, file = openpyxl.Workbook(), io.BytesIO()
-    for row in rows:
-        book.active.append(row)
+    for number, rows in enumerate(sheets):
+        sheet = book.create_sheet() if number else book.active
+        for row in rows:
+            sheet.append(row)
     book.save(file)
     return file.getvalue()
 

@@ -1,3 +1,5 @@
+"""From an example, a file or pasted cells, through the builder, to a run's charts."""
+
 import re
 
 import numpy as np
