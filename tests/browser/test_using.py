@@ -150,7 +150,9 @@ def test_a_printed_report_has_its_whole_tables(browser, server):
     run = server.run(server.upload(data.to_dict("list")), "y ~ x + shop")
     page = browser.new_context(offline=True, viewport={"width": 720, "height": 960}).new_page()
     page.set_content(server.http.get(f"/api/runs/{run['id']}/report").text)
-    page.emulate_media(media="print")
     cut_off = "boxes => boxes.filter((box) => box.scrollHeight > box.clientHeight + 1).length"
-    assert page.locator(".scroll, .equation").evaluate_all(cut_off) == 0
+    boxes = page.locator(".scroll, .equation")
+    assert boxes.evaluate_all(cut_off) > 0
+    page.emulate_media(media="print")
+    assert boxes.evaluate_all(cut_off) == 0
     page.context.close()

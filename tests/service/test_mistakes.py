@@ -88,7 +88,9 @@ def test_a_worker_that_would_take_no_runs_says_so(tmp_path):
 
 def test_the_public_path_cannot_be_one_of_the_routes():
     sources = "".join(path.read_text("utf-8") for path in Path(pages.__path__[0]).glob("*.py"))
-    for first in "api", "static", "healthz", *re.findall(r'@router\.\w+\("/(\w+)', sources):
+    routes = re.findall(r'@router\.\w+\("/(\w+)', sources)
+    assert "runs" in routes
+    for first in "api", "static", "healthz", *routes:
         with pytest.raises(ValidationError, match="itself"):
             Settings(public_url=f"https://example.org/{first}/")
     assert Settings(public_url="https://example.org/team/runs").public.path == "/team/runs"

@@ -64,7 +64,7 @@ def test_a_second_dataset_as_test_rows(server, plant):
             {"formula": "height ~ year^d", "sweep": {"d": ["two"]}},
             "sweep.d[0]: should be a valid number",
         ),
-        ({"formula": "height ~ year^d", "sweep": {"d": [10**400]}}, ""),
+        ({"formula": "height ~ year^d", "sweep": {"d": [10**400]}}, "formula: `1000"),
     ],
 )
 def test_a_wrong_spec_is_explained_and_leaves_nothing(server, plant, spec, detail):

@@ -1,7 +1,6 @@
 """A passing fault of the database or the system costs no run and no worker."""
 
 import asyncio
-import itertools
 
 import pytest
 
@@ -14,19 +13,28 @@ from app.store.schema import RunRecord
 from tests.service.workspaces import prepared, with_a_dataset
 
 
-def failing_once(function, fault):
-    calls = itertools.count()
+@pytest.fixture
+def fail_once(monkeypatch):
+    """Call this to make a function's next call fail. The test fails if no such call is made."""
+    pending = []
 
-    def flaky(*arguments):
-        if next(calls) == 0:
-            raise fault
-        return function(*arguments)
+    def arrange(module, name, fault):
+        function = getattr(module, name)
+        pending.append(fault)
 
-    return flaky
+        def flaky(*arguments):
+            if pending:
+                raise pending.pop()
+            return function(*arguments)
+
+        monkeypatch.setattr(module, name, flaky)
+
+    yield arrange
+    assert not pending
 
 
 @pytest.mark.parametrize("step", [(worker, "tables_of"), (queue, "report"), (queue, "finish")])
-def test_a_run_outlasts_a_restart_of_the_database(tmp_path, monkeypatch, step):
+def test_a_run_outlasts_a_restart_of_the_database(tmp_path, monkeypatch, fail_once, step):
     workspace, folder = with_a_dataset(tmp_path)
     spec = RunSpec(dataset=folder.name, formula="y ~ x", cv=None, test=None).model_dump_json()
     with workspace.database.session() as session:
@@ -35,14 +43,14 @@ def test_a_run_outlasts_a_restart_of_the_database(tmp_path, monkeypatch, step):
     with workspace.database.session() as session:
         record = queue.claim(session, "w", quick_only=False)
     monkeypatch.setattr(worker, "PROGRESS_SECONDS", 0)
-    monkeypatch.setattr(*step, failing_once(getattr(*step), DatabaseAwayError))
+    fail_once(*step, DatabaseAwayError)
     worker.Worker(workspace, "w", takes_quick_only=False).carry_out(record)
     with workspace.database.session() as session:
         assert records.status_of(session, "1") == "done"
 
 
-def test_a_worker_that_could_not_be_started_is_tried_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(children, "start", failing_once(children.start, BlockingIOError))
+def test_a_worker_that_could_not_be_started_is_tried_again(tmp_path, fail_once):
+    fail_once(children, "start", BlockingIOError)
     pool = WorkerPool(prepared(tmp_path, workers=1))
 
     async def become_ready():

@@ -183,7 +183,7 @@ def test_the_predict_token_uses_named_models_and_nothing_else(tmp_path):
             status = own.http.request(method, address, json=body).status_code
             assert status == (200 if body or path == "/healthz" else 403), address
         assert own.http.get("/").status_code == 403
-        assert own.http.post("/signin", data={"token": "caller"}).status_code != 303
+        assert own.http.post("/signin", data={"token": "caller"}).status_code == 401
 
 
 def test_runs_are_named_and_found(server, mixed):

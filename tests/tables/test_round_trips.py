@@ -12,7 +12,7 @@ from app.tables import grid
 from app.tables.sources import delimited as text_source
 from tests.fitting import read
 from tests.tables.readers import cells_of
-from tests.tables.writers import WRITERS, delimited, random_table, texts
+from tests.tables.writers import WRITERS, Sample, delimited, random_table, texts
 
 SEEDS = st.integers(0, 10**6)
 PIECES = [*',,;\t\n\n\n"#- ', "a", "x y", "1", "2.5", "1,234", "Total", "NA"]
@@ -53,8 +53,7 @@ def test_floats_round_trip_exactly(way, bits):
         for v in struct.unpack(f"{len(bits)}d", struct.pack(f"{len(bits)}Q", *bits))
         if np.isfinite(v)
     ]
-    sample = random_table(0)
-    sample.names, sample.columns = ["x", "y"], [[0.1, *values], [0.25] * (len(values) + 1)]
+    sample = Sample(["x", "y"], [[0.1, *values], [0.25] * (len(values) + 1)])
     assert cells_of(WRITERS[way](sample))["x"] == [0.1, *values]
 
 
