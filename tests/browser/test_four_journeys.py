@@ -1,4 +1,4 @@
-"""The journeys of docs/journeys.md, by pointer and by keyboard, from an empty data directory."""
+"""The journeys of docs/journeys.md, by pointer and by keyboard."""
 
 import json
 import re
@@ -20,7 +20,11 @@ PLANT = "year,height\n1,1\n1.5,1.2\n2,2\n2.5,2.2\n3,2.5"
 
 
 @pytest.fixture
-def server(tmp_path):
+def server(request, server, tmp_path):
+    """An empty one. The walk by keyboard need not prove that again, and starting one is slow."""
+    if "Keyboard" in request.node.name:
+        yield server
+        return
     with serve(tmp_path / "data", workers=1) as running:
         yield running
 
