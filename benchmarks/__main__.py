@@ -10,14 +10,17 @@ import numpy as np
 
 from benchmarks import (
     checking,
+    drawn,
     equations,
     fitting,
     glmnet,
+    keeping,
     operations,
     pages,
     reading,
     search,
     shapes,
+    solvers,
     using,
 )
 from tests.server import serve
@@ -26,11 +29,14 @@ SUITES = {
     "fitting": fitting.races,
     "glmnet": glmnet.races,
     "equations": equations.races,
+    "solvers": solvers.races,
     "reading": reading.races,
     "using": using.races,
     "checking": checking.races,
     "search": search.races,
     "shapes": shapes.races,
+    "drawn": drawn.races,
+    "keeping": keeping.races,
     "pages": pages.races,
     "operations": operations.races,
     "large": operations.large_races,

@@ -1,7 +1,5 @@
 """Robust errors, learning curves, calibration and take-aways, on small and large tables."""
 
-import statistics
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +9,7 @@ from scipy.optimize import brentq
 from sklearn.model_selection import ShuffleSplit, learning_curve
 
 from benchmarks.fitting import Regression, fit_with_errors
-from benchmarks.harness import Measurement, Race, as_csv
+from benchmarks.harness import Measurement, Race, as_csv, route_seconds
 from benchmarks.shapes import plain
 from tests.server import Server
 
@@ -31,7 +29,7 @@ def races(server: Server, rng: np.random.Generator) -> Iterator[Race | Measureme
         path = f"/api/runs/{server.run(made.dataset, 'y ~ .')['id']}"
         yield learning(made, path, target)
         for work, routes in TAKE_AWAYS.items():
-            seconds = max(_seconds(server, f"{path}/{route}") for route in routes)
+            seconds = max(route_seconds(server, f"{path}/{route}") for route in routes)
             yield Measurement(f"{work}, {made.shape}", seconds, None, " s")
     yield calibration(server, rng, 1_000)
 
@@ -98,12 +96,3 @@ def calibration(server: Server, rng: np.random.Generator, unknowns: int) -> Race
         lambda: [brentq(lambda x, v=value: curve(x, **theta) - v, 0, 128) for value in values],
         lambda ours, peer: _agree([own["value"] for own in ours], peer),
     )
-
-
-def _seconds(server: Server, path: str) -> float:
-    def once():
-        started = time.perf_counter()
-        server.http.get(path).raise_for_status()
-        return time.perf_counter() - started
-
-    return statistics.median(once() for _ in range(3))

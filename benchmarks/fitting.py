@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.testing import assert_allclose
 from scipy.linalg import LinAlgWarning
-from sklearn.linear_model import LassoCV, LinearRegression, Ridge, RidgeCV
+from sklearn.linear_model import ElasticNetCV, LassoCV, LinearRegression, Ridge, RidgeCV
 from sklearn.model_selection import validation_curve
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
@@ -17,6 +17,7 @@ from benchmarks.harness import Race, as_csv
 from tests.server import Server
 
 FIVE_FOLDS = {"cv": {"kind": "kfold", "folds": 5}, "test": None}
+NO_FOLDS = {"cv": None, "test": None}
 warnings.filterwarnings("ignore", category=LinAlgWarning)
 
 
@@ -26,6 +27,8 @@ def races(server: Server, rng: np.random.Generator) -> Iterator[Race]:
     yield tall.ridge(target=20)
     yield tall.lasso(target=4)
     yield Regression(server, rng, 200_000, 100).lasso(target=2)
+    yield tall.lasso(target=2, l1_ratio=0.5)
+    yield Regression(server, rng, 200, 10).lasso(target=None, l1_ratio=0.5)
     yield tall.single_fit(target=3)
     yield degree_sweep(server, rng, 75, 5, target=1)
 
@@ -62,9 +65,12 @@ def degree_sweep(server: Server, rng: np.random.Generator, n: int, top: int, tar
 
 def fit_with_errors(server: Server, dataset, formula: str, **spec) -> list[float]:
     """One fit with no folds, and then its standard errors."""
-    run = server.run(dataset, formula, cv=None, test=None, **spec)
-    found = server.get(f"/api/runs/{run['id']}/candidates/0")["coefficients"]
-    return [own["se"] for own in found]
+    return estimates(server, server.run(dataset, formula, **NO_FOLDS, **spec), field="se")
+
+
+def estimates(server: Server, run, index: int = 0, field: str = "estimate") -> list[float]:
+    found = server.get(f"/api/runs/{run['id']}/candidates/{index}")["coefficients"]
+    return [own[field] for own in found]
 
 
 class Regression:
@@ -96,8 +102,11 @@ class Regression:
             repeats=3,
         )
 
-    def lasso(self, target: float) -> Race:
-        penalty = {"kind": "lasso", "standardize": False}
+    def lasso(self, target: float | None, l1_ratio: float = 1) -> Race:
+        """Or, with a lower `l1_ratio`, the elastic net."""
+        kind, peer_kind = ("lasso", LassoCV) if l1_ratio == 1 else ("elastic_net", ElasticNetCV)
+        mix = {} if l1_ratio == 1 else {"l1_ratio": l1_ratio}
+        penalty = {"kind": kind, "standardize": False, **mix}
 
         def agree(run, peer):
             own = self.server.run(self.dataset, "y ~ .", penalty={**penalty, "lambda": peer.alpha_})
@@ -105,18 +114,18 @@ class Regression:
             self.same_slopes(own, 0, peer, 2e-2)  # the peer stops at a loose tolerance
 
         return Race(
-            f"lasso, 100 λ, {self.shape}",
-            "`LassoCV(precompute=True)`",
+            f"{kind.replace('_', ' ')}, 100 λ, {self.shape}",
+            f"`{peer_kind.__name__}(precompute=True)`",
             target,
             lambda: self.server.run(self.dataset, "y ~ .", penalty=penalty, **FIVE_FOLDS),
-            lambda: LassoCV(precompute=True, cv=5).fit(self.x, self.y),
+            lambda: peer_kind(precompute=True, cv=5, **mix).fit(self.x, self.y),
             agree,
         )
 
     def single_fit(self, target: float) -> Race:
         def fit_and_read_errors():
-            run = self.server.run(self.dataset, "y ~ .", cv=None, test=None)
-            assert self.server.get(f"/api/runs/{run['id']}/candidates/0")["coefficients"][1]["se"]
+            run = self.server.run(self.dataset, "y ~ .", **NO_FOLDS)
+            assert all(estimates(self.server, run, field="se"))
             return run
 
         return Race(
@@ -130,8 +139,7 @@ class Regression:
         )
 
     def slopes(self, run, index):
-        found = self.server.get(f"/api/runs/{run['id']}/candidates/{index}")["coefficients"]
-        return [own["estimate"] for own in found[1:]]
+        return estimates(self.server, run, index)[1:]
 
     def same_slopes(self, run, index, peer, tolerance):
         assert_allclose(self.slopes(run, index), peer.coef_, atol=tolerance)

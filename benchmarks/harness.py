@@ -8,6 +8,8 @@ from typing import Any
 
 import polars as pl
 
+from tests.server import Server
+
 
 @dataclass
 class Race:
@@ -52,6 +54,14 @@ class Measurement:
             f"at most {self.limit:g}{self.unit}{'' if met else ', missed'}" if self.limit else ""
         )
         return f"| {self.work} | {self.value:.3g}{self.unit} | | | | {target} |", met
+
+
+def typical_seconds(work: Callable[[], Any]) -> float:
+    return statistics.median(_seconds(work, 1) for _ in range(3))
+
+
+def route_seconds(server: Server, path: str, method: str = "GET", **body: Any) -> float:
+    return typical_seconds(lambda: server.http.request(method, path, **body).raise_for_status())
 
 
 def _seconds(work: Callable[[], Any], calls: int) -> float:

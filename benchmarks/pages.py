@@ -44,23 +44,32 @@ def races(_: Server, rng: np.random.Generator) -> Iterator[Measurement]:
 
 
 def _pages(server: Server, page: Page, rng: np.random.Generator) -> Iterator[Measurement]:
-    dataset = Regression(server, rng, 1_000_000, 20).dataset
-    run = server.run(dataset, "y ~ . + poly(x1, d)", sweep={"d": [1, 2, 3, 4, 5]})
-    path = f"/runs/{run['id']}"
-    yield Measurement("the first run page after a start, 1M rows", _load(page, path), None, " s")
-    for name, own, limit in (
-        ("a run's page", path, 1),
-        ("its Check tab", f"{path}?tab=check", None),
-        ("its Use tab", f"{path}?tab=use", None),
-        ("a dataset's page", f"/datasets/{dataset['id']}", None),
-    ):
-        yield Measurement(f"{name}, 1M rows", _typical(page, own), limit, " s")
-    _load(page, path)
-    seconds = statistics.median(page.evaluate(SWITCH, f"candidate-{i % 5}") for i in range(1, 10))
-    yield Measurement("switching candidate", seconds, 0.1, " s")
+    for n, p in (1_000_000, 20), (int(rng.integers(50, 2_000)), int(rng.integers(2, 12))):
+        made = Regression(server, rng, n, p)
+        other = server.run(made.dataset, "y ~ x1")
+        run = server.run(made.dataset, "y ~ . + poly(x1, d)", sweep={"d": [1, 2, 3, 4, 5]})
+        path = f"/runs/{run['id']}"
+        if page.url == "about:blank":
+            work = f"the first run page after a start, {made.shape}"
+            yield Measurement(work, _load(page, path), None, " s")
+        for name, own, limit in (
+            ("a run's page", path, 1),
+            ("its Check tab", f"{path}?tab=check", None),
+            ("its Use tab", f"{path}?tab=use", None),
+            ("its Edit tab", f"{path}?tab=edit", None),
+            ("comparing two runs", f"/compare?run={run['id']}&run={other['id']}", None),
+            ("a dataset's page", f"/datasets/{made.dataset['id']}", None),
+        ):
+            yield Measurement(f"{name}, {made.shape}", _typical(page, own), limit, " s")
+        _load(page, path)
+        switches = (page.evaluate(SWITCH, f"candidate-{i % 5}") for i in range(1, 10))
+        work = f"switching candidate, {made.shape}"
+        yield Measurement(work, statistics.median(switches), 0.1, " s")
+    yield Measurement("the API reference", _typical(page, "/docs"), None, " s")
 
     _copy_run(server, run["id"])
-    for name, own in ("the home page", "/"), ("a search that finds none", "/runs?q=none"):
+    lists = {"the home page": "/", "all runs": "/runs", "a search that finds none": "/runs?q=none"}
+    for name, own in lists.items():
         yield Measurement(f"{name}, with {STORED_RUNS:,} runs", _typical(page, own), None, " s")
 
 

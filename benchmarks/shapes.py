@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 
-from benchmarks.fitting import FIVE_FOLDS, Regression, fit_with_errors
+from benchmarks.fitting import FIVE_FOLDS, NO_FOLDS, Regression, fit_with_errors
 from benchmarks.harness import Race, as_csv
 from tests.server import Server
 
@@ -37,7 +37,11 @@ def races(server: Server, rng: np.random.Generator) -> Iterator[Race]:
     wide = Regression(server, rng, 20_000, 2_000)
     yield single(wide, repeats=3)
     yield with_errors(server, wide.dataset, "y ~ .", wide.shape, sm.add_constant(wide.x), wide.y)
-    yield cross_validated(wide)
+    yield cross_validated(wide, repeats=1)
+    del broad, wide
+    both = Regression(server, rng, 100_000, 2_000)
+    yield single(both, repeats=1)
+    yield cross_validated(both, target=2, repeats=1)
     yield from many_levels(server, rng, 200_000, 500)
 
 
@@ -46,7 +50,7 @@ def single(made: Regression, repeats: int = 9) -> Race:
         f"one fit, no folds, {made.shape}",
         PEER,
         1,
-        lambda: made.server.run(made.dataset, "y ~ .", cv=None, test=None),
+        lambda: made.server.run(made.dataset, "y ~ .", **NO_FOLDS),
         lambda: plain().fit(made.x, made.y),
         lambda run, peer: made.same_slopes(run, 0, peer, 1e-8),
         repeats=repeats,
@@ -65,7 +69,7 @@ def with_errors(server: Server, dataset, formula: str, shape: str, design, y) ->
     )
 
 
-def cross_validated(made: Regression, target: float | None = None) -> Race:
+def cross_validated(made: Regression, target: float | None = None, repeats: int = 3) -> Race:
     def agree(run, peer):
         assert_allclose(run["candidates"][0]["cv"]["mse"], -peer["test_score"].mean(), 0.03)
 
@@ -76,7 +80,7 @@ def cross_validated(made: Regression, target: float | None = None) -> Race:
         lambda: made.server.run(made.dataset, "y ~ .", **FIVE_FOLDS),
         lambda: cross_validate(plain(), made.x, made.y, **SCORED),
         agree,
-        repeats=3 if target else 1,
+        repeats=repeats,
     )
 
 

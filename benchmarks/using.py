@@ -22,6 +22,7 @@ COLUMNS = {"value": "mean", "lower": "obs_ci_lower", "upper": "obs_ci_upper"}
 def races(server: Server, rng: np.random.Generator) -> Iterator[Race]:
     for n, p in (1_000, 1), (1_000, 20):
         yield from Fitted(server, rng, n, p).one_row()
+    yield next(Fitted(server, rng, 1_000, 5).one_row(name="timed"))
     large = Fitted(server, rng, 1_000_000, 20)
     yield from large.diagnostics()
     with tempfile.TemporaryDirectory() as folder:
@@ -35,28 +36,34 @@ class Fitted:
         self.table = pd.DataFrame(made.x, columns=self.names).assign(y=made.y)
         self.peer = smf.ols(f"y ~ {' + '.join(self.names)}", self.table).fit()
         self.dataset = made.dataset
-        self.path = f"/api/runs/{server.run(made.dataset, 'y ~ .')['id']}"
+        self.run_id = server.run(made.dataset, "y ~ .")["id"]
+        self.path = f"/api/runs/{self.run_id}"
 
-    def one_row(self) -> Iterator[Race]:
+    def one_row(self, name: str | None = None) -> Iterator[Race]:
+        """With a `name`, through a named model."""
+        path = f"/api/models/{name}" if name else self.path
+        if name:
+            self.server.http.put(path, json={"run": self.run_id}).raise_for_status()
         row = self.table.iloc[7][self.names].to_dict()
         connection = self.server.connect()
 
         def ask():
-            connection.request("POST", f"{self.path}/predict", json.dumps({"rows": [row]}).encode())
+            connection.request("POST", f"{path}/predict", json.dumps({"rows": [row]}).encode())
             return json.load(connection.getresponse())["predictions"][0]
 
         def agree(ours, peer):
-            assert_allclose([ours[name] for name in COLUMNS], peer[[*COLUMNS.values()]].iloc[0])
+            assert_allclose([ours[own] for own in COLUMNS], peer[[*COLUMNS.values()]].iloc[0])
 
-        work, frame = f"predict one row of {len(row)} with its interval", pd.DataFrame([row])
+        work = f"predict one row of {len(row)} with its interval{', by name' * bool(name)}"
+        frame = pd.DataFrame([row])
         coded = np.array([[1.0, *row.values()]])
         peers = {
             "`get_prediction`": (1, lambda: self.peer.get_prediction(frame)),
             "the same, given a coded row": (None, lambda: self.peer.get_prediction(coded, False)),
         }
-        for name, (target, peer) in peers.items():
+        for peer_name, (target, peer) in peers.items():
             yield Race(
-                work, name, target, ask, lambda p=peer: p().summary_frame(), agree, calls=200
+                work, peer_name, target, ask, lambda p=peer: p().summary_frame(), agree, calls=200
             )
 
     def diagnostics(self) -> Iterator[Race]:

@@ -159,10 +159,10 @@ def _add_grams(totals: dict[int, Floats], more: Iterable[tuple[int, Floats]]) ->
 def _partition_grams(
     basis: Basis, groups: Collection[int], sample: Sample
 ) -> dict[int, Floats] | None:
-    """None if the first rows are poorly conditioned. When very wide, it costs too much to look."""
+    """None if the first rows are poorly conditioned. When wide, it costs too much to look."""
     width, grams = len(basis.features), dict[int, Floats]()
     for part in _weighted_blocks(sample, basis, groups):
-        is_trial = not grams and width < VERY_WIDE and sum(map(len, part.values())) >= 2 * width
+        is_trial = not grams and width < WIDE and sum(map(len, part.values())) >= 2 * width
         _add_grams(grams, ((group, gram_of(matrix)) for group, matrix in part.items()))
         if is_trial and factor_of(_total(*grams.values())) is None:
             return None

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from functools import cached_property
+from itertools import filterfalse, groupby, product
 from math import comb, prod
 from typing import NamedTuple
 
@@ -92,6 +93,15 @@ def level_codes(category: str, levels: Mapping[str, Levels], block: Block) -> In
     return cached
 
 
+class _Run(NamedTuple):
+    """Neighbouring first powers. Filled together, in few calls, they hold up no other thread."""
+
+    places: slice
+    powers: list[Power]
+    shifts: Floats
+    factors: Floats
+
+
 @dataclass(eq=False)
 class Basis:
     """Features, with all that is needed to evaluate them.
@@ -110,8 +120,12 @@ class Basis:
             matrix = np.empty((len(self.features), block.size))
             known: dict[Power, Floats] = {}
             with np.errstate(all="ignore"):
-                for row, feature in zip(matrix, self.features, strict=True):
-                    self._fill(row, feature, block, known)
+                for run in self._runs:
+                    rows = matrix[run.places]
+                    self._fill_run(rows, run, block)
+                    known.update(zip(run.powers, rows, strict=True))
+                for place in self._others:
+                    self._fill(matrix[place], self.features[place], block, known)
             for place in self.optional:
                 np.nan_to_num(matrix[place], copy=False, posinf=0, neginf=0)
             block.cache[self] = matrix
@@ -133,6 +147,31 @@ class Basis:
         values: Floats = block.cache[key][variable.position]
         return values
 
+    @cached_property
+    def _runs(self) -> list[_Run]:
+        groups = groupby(range(len(self.features)), self._is_first_power)
+        runs = (list(places) for is_first, places in groups if is_first)
+        return [self._run([self.features[i].powers[0] for i in own], own[0]) for own in runs]
+
+    @cached_property
+    def _others(self) -> list[int]:
+        return [*filterfalse(self._is_first_power, range(len(self.features)))]
+
+    def _is_first_power(self, place: int) -> bool:
+        powers, cell = self.features[place]
+        return len(powers) == 1 and powers[0].exponent == 1 and not cell
+
+    def _run(self, powers: list[Power], start: int = 0) -> _Run:
+        shifts = [[self.frames[own.variable.text].shift if own.centred else 0.0] for own in powers]
+        factors = [[1 / scale_of(own, self.frames)] for own in powers]
+        return _Run(slice(start, start + len(powers)), powers, np.array(shifts), np.array(factors))
+
+    def _fill_run(self, rows: Floats, run: _Run, block: Block) -> None:
+        values = [self.uncentred(power.variable, block) for power in run.powers]
+        np.concatenate(values, out=rows.ravel())
+        rows -= run.shifts
+        rows *= run.factors
+
     def _fill(
         self, row: Floats, feature: Feature, block: Block, known: dict[Power, Floats]
     ) -> None:
@@ -153,7 +192,6 @@ class Basis:
                 first = self._power(Power(variable, 1, centred), block, known)
                 known[power] = np.multiply(lower, first, out=out)
             else:
-                shift = self.frames[variable.text].shift if centred else 0.0
-                known[power] = np.subtract(self.uncentred(variable, block), shift, out=out)
-                known[power] *= 1 / scale_of(power, self.frames)
+                known[power] = np.empty(block.size)
+                self._fill_run(known[power][None], self._run([power]), block)
         return known[power]
