@@ -1,6 +1,7 @@
 """Array types, and the form in which a stored model holds an array."""
 
 import base64
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -71,4 +72,4 @@ def lengths(matrix: Floats) -> Floats:
 
 def finite(value: float) -> float | None:
     """JSON has no NaN or infinity: a value that does not exist is None."""
-    return float(value) if np.isfinite(value) else None
+    return float(value) if math.isfinite(value) else None

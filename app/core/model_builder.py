@@ -96,8 +96,7 @@ class ModelBuilder:
     @cached_property
     def _all_rows(self) -> Block:
         sample = self.plan.sample
-        rows = np.concatenate([block.row_numbers for block in sample.blocks(self.final.groups, 1)])
-        return sample.block_of(rows)
+        return sample.block_of(sample.some_rows(self.final.groups, self._n_rows))
 
     @cached_property
     def _places(self) -> dict[str, int]:

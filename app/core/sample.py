@@ -122,8 +122,10 @@ class Sample:
 
     def some_rows(self, groups: Collection[int], most: int) -> Integers:
         """Row numbers in order: all of those in `groups`, or a seeded sample of about `most`."""
-        rng, share = np.random.default_rng(0), most / max(self.count(groups), most)
         rows = [np.zeros(0, dtype=np.intp)]
+        if (count := self.count(groups)) <= most:
+            return np.concatenate(rows + [block.row_numbers for block in self.blocks(groups, 1)])
+        rng, share = np.random.default_rng(0), most / count
         for block in self.blocks(groups, 1):
             chosen = np.sort(rng.choice(block.size, round(share * block.size), replace=False))
             rows.append(

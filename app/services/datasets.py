@@ -46,7 +46,7 @@ def describe(record: DatasetRecord) -> Dataset:
 
 def get_dataset(workspace: Workspace, dataset_id: str) -> Dataset:
     with workspace.database.session() as session:
-        return describe(records.find(session, DatasetRecord, dataset_id))
+        return describe(records.read(session, DatasetRecord, dataset_id))
 
 
 def list_datasets(workspace: Workspace, limit: int, cursor: str | None = None) -> Listing[Dataset]:

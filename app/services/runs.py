@@ -1,7 +1,6 @@
 """Submit, read, cancel and delete runs."""
 
 import logging
-import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -99,34 +98,36 @@ def submit_run(workspace: Workspace, spec: RunSpec, name: str | None = None) -> 
     else:
         plan = make_plan(spec, table, test_table, settings, check_only=True)
         spec, width = plan.spec, plan.width
-    record = RunRecord(
-        id=new_id(),
-        created_at=time.time(),
-        dataset_id=dataset.id,
-        dataset_name=dataset.name,
-        spec=spec.model_dump_json(),
-        status="queued",
-        is_quick=(table.n_rows + 50 * width) * (width + 10) ** 2 < QUICK_WORK,
-    )
-    _name(record, name, spec)
+    run_id, (name, keywords) = new_id(), _naming(name, dataset.name, spec)
     with workspace.database.session() as session:
-        session.add(record)
-    logger.info("Queued run=%s", record.id)
-    return record.id
+        queue.add(
+            session,
+            id=run_id,
+            dataset_id=dataset.id,
+            dataset_name=dataset.name,
+            spec=spec.model_dump_json(),
+            is_quick=(table.n_rows + 50 * width) * (width + 10) ** 2 < QUICK_WORK,
+            name=name,
+            keywords=keywords,
+        )
+    logger.info("Queued run=%s", run_id)
+    return run_id
 
 
 def rename_run(workspace: Workspace, run_id: str, name: str | None) -> RunHeader:
     with workspace.database.session() as session:
         record = records.find(session, RunRecord, run_id)
-        _name(record, name, RunSpec.model_validate_json(record.spec))
+        spec = RunSpec.model_validate_json(record.spec)
+        record.name, record.keywords = _naming(name, record.dataset_name, spec)
     return header_of(record)
 
 
-def _name(record: RunRecord, name: str | None, spec: RunSpec) -> None:
-    record.name = " ".join((name or "").split()) or None
+def _naming(name: str | None, dataset_name: str, spec: RunSpec) -> tuple[str | None, str]:
+    """The tidied name, and the keywords that find the run."""
+    name = " ".join((name or "").split())
     formulas = [item.formula for item in items_of(spec)]
     formulas += [f"search for {spec.search.target}"] if spec.search else []
-    record.keywords = "\n".join([record.name or "", record.dataset_name, *formulas]).casefold()
+    return name or None, "\n".join([name, dataset_name, *formulas]).casefold()
 
 
 def header_of(record: RunRecord) -> RunHeader:
@@ -146,12 +147,12 @@ def header_of(record: RunRecord) -> RunHeader:
 
 def get_header(workspace: Workspace, run_id: str) -> RunHeader:
     with workspace.database.session() as session:
-        return header_of(records.find(session, RunRecord, run_id))
+        return header_of(records.read(session, RunRecord, run_id))
 
 
 def get_run(workspace: Workspace, run_id: str) -> Run:
     with workspace.database.session() as session:
-        record = records.find(session, RunRecord, run_id)
+        record = records.read(session, RunRecord, run_id)
         bodies = records.candidate_bodies(session, run_id) if record.status == "done" else []
     candidates = [Candidate.model_validate_json(body) for body in bodies]
     return Run(**dict(header_of(record)), candidates=candidates)

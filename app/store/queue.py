@@ -30,7 +30,11 @@ _FINISH = (
     .filter_by(id=bindparam("run_id"), status="running", worker=bindparam("holder"))
     .values(status="done", progress=1.0)
 )
-_ADD_CANDIDATES, _ADD_MODELS = insert(CandidateRecord), insert(ModelRecord)
+_ADD_RUN, _ADD_CANDIDATES, _ADD_MODELS = map(insert, [RunRecord, CandidateRecord, ModelRecord])
+
+
+def add(session: Session, **fields: Any) -> None:
+    session.connection().execute(_ADD_RUN, fields | {"created_at": time.time(), "status": "queued"})
 
 
 def count_queued(session: Session) -> int:

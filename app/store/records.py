@@ -1,7 +1,7 @@
 """Reading and deleting stored records."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from sqlalchemy import bindparam, delete, func, or_, select
 from sqlalchemy.exc import IntegrityError
@@ -23,11 +23,20 @@ _BY_ID: dict[type, Any] = {
 
 
 def find(session: Session, kind: type[Record], record_id: str) -> Record:
-    record: Record | None = session.scalar(_BY_ID[kind], {"id": _key(record_id)})
+    return _found(session.scalar(_BY_ID[kind], {"id": _key(record_id)}), kind, record_id)
+
+
+def read(session: Session, kind: type[Record], record_id: str) -> Record:
+    """As `find` in half the time, but a bare row: it has no deferred columns, and cannot change."""
+    row = session.connection().execute(_BY_ID[kind], {"id": _key(record_id)}).first()
+    return _found(row, kind, record_id)
+
+
+def _found(record: Any, kind: type[Record], record_id: str) -> Record:
     if record is None:
         plural = kind.__tablename__
         raise NotFoundError(f"No {plural[:-1]} has the id {record_id!r:.80}; see /api/{plural}.")
-    return record
+    return cast(Record, record)
 
 
 def newest(
@@ -70,7 +79,7 @@ def count_runs_using(session: Session, dataset_id: str) -> int:
 
 
 def status_of(session: Session, run_id: str) -> str:
-    """As `find`, without the cost of loading the run."""
+    """As `read`, without the cost of loading the run."""
     status = run_id.isalnum() and session.connection().scalar(_STATUS, {"id": run_id})
     return status or find(session, RunRecord, run_id).status
 

@@ -56,7 +56,7 @@ def force_to_disk(path: Path) -> None:
 
 def open_table(folder: Path, n_rows: int, summaries: Sequence[ColumnSummary]) -> Table:
     """Map the columns. Only the parts that are used get read."""
-    data = np.memmap(path := folder / "columns.bin", mode="r")
+    data = np.memmap(path := str(folder / "columns.bin"), mode="r")  # a Path would be resolved
     columns, offset = {}, 0
     for position, summary in enumerate(summaries):
         values = np.frombuffer(data, _dtype(summary), n_rows, offset)
@@ -68,7 +68,7 @@ def open_table(folder: Path, n_rows: int, summaries: Sequence[ColumnSummary]) ->
     return Table(n_rows, columns, np.load(twins, mmap_mode="r") if twins.exists() else None)
 
 
-def _map(path: Path, dtype: str, n_rows: int, offset: int) -> NDArray[Any]:
+def _map(path: str, dtype: str, n_rows: int, offset: int) -> NDArray[Any]:
     return np.asarray(np.memmap(path, dtype, "r", offset, (n_rows,)))
 
 

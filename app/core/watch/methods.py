@@ -87,10 +87,12 @@ def _grid(solver: GridSolver, land: Landscape, walk: Walk) -> None:
             )
             found = losses.ravel()[places]
             places = places[found < np.minimum.accumulate(np.r_[best, found[:-1]])]
-            for place in places[::-1][:: len(places) // MOST_KEPT + 1][::-1].tolist():
-                theta = thetas[place // len(values)].copy()
-                theta[last], best = values[place % len(values)], losses.flat[place]
-                walk.add(walk.evaluations + place + 1, theta)
+            places = places[::-1][:: len(places) // MOST_KEPT + 1][::-1]
+            best = losses.flat[places].min(initial=best)
+            better = thetas[places // len(values)]
+            better[:, last] = values[places % len(values)]
+            for step, theta in zip((walk.evaluations + places + 1).tolist(), better, strict=True):
+                walk.add(step, theta)
             walk.evaluations += losses.size if reached is None else reached + 1
             if reached is not None:
                 walk.stop = "tolerance"

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from app.core.learning import Part, squared_errors
 from app.core.linear import LeastSquares, LinearFit
 from app.core.penalised import Penalised
 from app.core.raw_units import RawUnits
-from app.core.results import SolverReport, TraceStep
+from app.core.results import SolverReport
 from app.core.sample import Block, Sample
 from app.core.watch.methods import Walk, Watched, solve
 from app.core.watch.surfaces import Curved, Landscape, Quadratic, Surface
@@ -202,18 +203,15 @@ class Solved:
                 )
             else:
                 sse = (land.errors if part is train else view.errors(part, position)).loss(thetas)
-            return [finite(value) for value in sse / part.factor[0, 0] ** 2]
+            return [finite(value) for value in (sse / part.factor[0, 0] ** 2).tolist()]
 
         target = view.fit.target
         reached, lowest = land.errors.loss(np.array([thetas[-1], land.optimum]))
-        trace = [
-            TraceStep(
-                step=step,
-                parameters=dict(zip(view.names, theta.tolist(), strict=True)),
-                train_mse=a,
-                test_mse=b,
-            )
-            for (step, theta), a, b in zip(walk.steps, mse(train), mse(test), strict=True)
+        steps, names = [step for step, _ in walk.steps], view.names
+        trace: list[Any] = [  # validated all at once, which is quicker
+            {"step": step, "parameters": dict(zip(names, theta, strict=True))}
+            | {"train_mse": a, "test_mse": b}
+            for step, theta, a, b in zip(steps, thetas.tolist(), mse(train), mse(test), strict=True)
         ]
         return SolverReport(
             method=self.solver.method,
