@@ -19,7 +19,7 @@ from app.core.table import Column, RowSelection, Table
 from app.core.units import windows
 
 T = TypeVar("T")
-BLOCK_CELLS = 1 << 20
+BLOCK_CELLS = 1 << 19
 PARTITION_ROWS = (1 << 14, 1 << 20)  # least and most
 
 
