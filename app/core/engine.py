@@ -10,9 +10,10 @@ from app.core.arrays import Floats
 from app.core.checks.findings import findings
 from app.core.checks.subject import Subject
 from app.core.equations.learner import EquationFit
-from app.core.factor import group_factors, quick_merge
+from app.core.factor import quick_merge
 from app.core.families import YARDSTICK
 from app.core.features import Basis
+from app.core.first_pass import group_factors
 from app.core.learning import Part
 from app.core.leave_one_out import Shortcut
 from app.core.linear import LinearFit

@@ -191,6 +191,10 @@ class Passes:
         """For work that makes up this stretch of the progress."""
         return replace(self, report=lambda done: self.report(start + (end - start) * done))
 
+    def silent(self) -> "Passes":
+        """For work that reports no progress."""
+        return replace(self, report=lambda done: None)
+
     def map(self, work: Callable[[range], T], n_rows: int) -> Iterator[T]:
         """Results in row order, from this machine's threads."""
         parts = self._ranges(n_rows)

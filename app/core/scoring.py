@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from app.core.arrays import Floats, Integers, finite
-from app.core.factor import group_factors, leave_each_out, merge
+from app.core.factor import leave_each_out, merge
 from app.core.features import Basis, plain
+from app.core.first_pass import group_factors
 from app.core.learning import NO_ROWS, Errors, Fit, Learner, Part, squared_errors
 from app.core.leave_one_out import Shortcut
 from app.core.notes import Note, counted
@@ -129,7 +130,7 @@ class Scorer:
         touched = set(self.sample.group[rows].tolist())
         sample = replace(self.sample, group=self.sample.group.copy())
         sample.group[rows] = UNUSED
-        redone = group_factors(sample, self.basis, touched, self.passes.within(1, 1))
+        redone = group_factors(sample, self.basis, touched, self.passes.silent())
         errors.update(self._held_out_errors(sample, redone, redone.keys(), check=False))
         return sample, {g: f for g, f in self.factors.items() if g not in touched} | redone
 

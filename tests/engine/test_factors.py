@@ -9,7 +9,7 @@ from pytest import approx
 from scipy.linalg import hadamard
 from sklearn.linear_model import Ridge
 
-from app.core import factor
+from app.core import factor, first_pass
 from app.core.arrays import StoredFloats
 from app.core.by_level import ByLevel
 from app.core.engine import execute
@@ -33,8 +33,8 @@ def large():
 @pytest.mark.parametrize(("inputs", "by_gram"), [(["x", "z"], True), (["x", "near", "z"], False)])
 def test_a_large_fit_equals_dense_least_squares(large, inputs, by_gram, monkeypatch):
     data, table = large
-    by_qr, kernel = [], factor._partition_factors
-    monkeypatch.setattr(factor, "_partition_factors", lambda *a: by_qr.append(1) or kernel(*a))
+    by_qr, kernel = [], first_pass._partition_factors
+    monkeypatch.setattr(first_pass, "_partition_factors", lambda *a: by_qr.append(1) or kernel(*a))
     run = fit(table, "y ~ " + " + ".join(inputs), cv=BY_FOLD, weights={"value": "w"})
     assert bool(by_qr) != by_gram
 
@@ -48,8 +48,10 @@ def test_a_large_fit_equals_dense_least_squares(large, inputs, by_gram, monkeypa
 
 def test_only_a_poorly_conditioned_fold_goes_without_its_gram_matrix(large, monkeypatch):
     data = large[0].fillna(20).assign(near=lambda own: np.where(own.fold == 2, own.near, own.w))
-    by_qr, kernel = set(), factor._partition_factors
-    monkeypatch.setattr(factor, "_partition_factors", lambda *a: by_qr.update(a[1]) or kernel(*a))
+    by_qr, kernel = set(), first_pass._partition_factors
+    monkeypatch.setattr(
+        first_pass, "_partition_factors", lambda *a: by_qr.update(a[1]) or kernel(*a)
+    )
     run = fit(in_memory(data), "y ~ x + near", cv=BY_FOLD)
     assert by_qr == {2}
     x, y = np.c_[np.ones(len(data)), data.x, data.near], data.y.to_numpy()

@@ -10,7 +10,8 @@ from scipy import special
 
 from app.core.arrays import Integers
 from app.core.checks.giveaways import find_giveaway, near_copies
-from app.core.checks.patterns import ALPHA, Patterns
+from app.core.checks.patterns import find_patterns
+from app.core.checks.patterns.residuals import ALPHA
 from app.core.checks.refits import Refits
 from app.core.checks.subject import Subject
 from app.core.formula.grammar import expression
@@ -62,7 +63,7 @@ def findings(subject: Subject, extremes: Integers = NO_ROWS) -> list[Note]:
         block = block.only(training[~np.isin(training, influential)])
         found += [note, _collinearity(subject, block)]
         if subject.sigma > 0 and block.size >= max(1.5 * len(model.names), 6):
-            found += Patterns(subject, block).all()
+            found += find_patterns(subject, block)
     return sorted(filter(None, found), key=lambda note: CODES.index(note.code))
 
 

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 from app.core.arrays import Floats
 from app.core.checks.drawn_rows import highest, in_sample
 from app.core.checks.subject import Subject
-from app.core.factor import group_factors, quick_merge
+from app.core.factor import quick_merge
 from app.core.features import level_codes
+from app.core.first_pass import group_factors
 from app.core.learning import Part
 from app.core.leave_one_out import Shortcut
 from app.core.linear import LinearFit

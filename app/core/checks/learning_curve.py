@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from app.core.arrays import Floats, finite
 from app.core.checks.subject import Subject
-from app.core.factor import group_factors, merge
+from app.core.factor import merge
+from app.core.first_pass import group_factors
 from app.core.learning import Fit, Part, squared_errors
 from app.core.lineup import Lineup
 from app.core.notes import Note

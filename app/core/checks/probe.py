@@ -58,20 +58,22 @@ class Probe:
 
     def most_shares(self, trials: Floats) -> Floats:
         """For each of many sets of columns (sets, columns, rows), a bound on its `gain`'s share."""
-        weighted = np.multiply(trials, self.root_weights, order="C")
+        weighted = np.multiply(trials, self.root_weights / self.root_weights.max(), order="C")
         flat = weighted.reshape(-1, weighted.shape[-1])
         along = np.dot(flat, self.basis.T).reshape(*weighted.shape[:2], -1)
         own = weighted @ weighted.mT
         squares, directions = np.linalg.eigh(own - along @ along.mT)
         scores = np.vecmat(weighted @ self.residuals, directions)
-        floor = 1e-15 * own.diagonal(axis1=1, axis2=2).min(axis=1, keepdims=True)
+        floor = 1e-15 * own.diagonal(axis1=1, axis2=2).max(axis=1, keepdims=True)
         explained: Floats = (scores**2 / np.maximum(np.abs(squares), floor)).sum(axis=1)
         return explained / (self.residuals @ self.residuals)
 
     def _new_directions(self, columns: Floats) -> Floats:
         weighted = columns * self.root_weights
         sizes = column_norms(weighted.T)
-        weighted /= np.where(sizes > 0, sizes, np.inf)[:, None]
+        if not (usable := sizes > 0).all():
+            weighted, sizes = weighted[usable], sizes[usable]
+        weighted /= sizes[:, None]
         if len(self.basis):
             weighted -= np.dot(np.dot(weighted, self.basis.T), self.basis)
         return _orthonormal(weighted, floor=1e-13)
@@ -93,8 +95,8 @@ def ranks(values: Floats) -> Floats:
 
 def powers(values: Floats, highest: int) -> Floats:
     """Well-conditioned polynomials of degrees 1 to `highest`: (..., degrees, rows)."""
-    low, span = values.min(axis=-1, keepdims=True), np.ptp(values, axis=-1, keepdims=True)
-    scaled = 2 * (values - low) / np.where(span > 0, span, 1.0) - 1
+    low, high = (end(values, axis=-1, keepdims=True) / 2 for end in (np.min, np.max))
+    scaled = (values - (low + high)) / np.where(high > low, high - low, np.inf)
     return np.polynomial.chebyshev.chebvander(scaled, highest).mT[..., 1:, :]
 
 

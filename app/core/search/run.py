@@ -84,7 +84,7 @@ class Searcher:
         self._holds_inputs = bool(writer.held)
         start = (linear, race.linear) if is_real and linear.loss < mean.loss else (mean, ())
         steps = [mean, linear, *road.steps_along(climb, way[1:], *start, writer)]
-        extras = Extras(ground, self.passes.within(EXPLORING, EXPLORING), self._has_time)
+        extras = Extras(ground, self.passes.silent(), self._has_time)
         return steps + extras.after(steps, end)
 
     def _has_time(self) -> bool:
