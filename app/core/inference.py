@@ -146,7 +146,9 @@ def aliased_note(model: LinearModel, most: int = 5) -> Note:
     parts = []
     for j, dependency in zip(aliased[:most], dependencies.T, strict=False):
         others = [i for i in np.flatnonzero(dependency) if i not in aliased]
-        if not others:
+        if np.isnan(dependency).any():
+            parts.append(f"`{model.names[j]}` is a combination of earlier terms")
+        elif not others:
             parts.append(f"`{model.names[j]}` is always 0")
         elif len(others) > 6:
             parts.append(f"`{model.names[j]}` is a combination of {len(others):,} earlier terms")

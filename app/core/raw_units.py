@@ -39,6 +39,8 @@ class RawUnits:
         raw[np.abs(raw) <= 1e-9 * (abs(self.matrix) @ np.abs(null_space))] = 0
         pivots = raw[self._solution.aliased]
         units = self.matrix.diagonal()[self._solution.aliased]
+        if not (np.isfinite(raw).all() and units.all()):  # the user's units are beyond floats
+            return np.full(raw.shape, np.nan)
         normalised: Floats = raw @ (np.linalg.pinv(pivots / units[:, None]) / units)
         return normalised
 

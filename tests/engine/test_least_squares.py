@@ -267,3 +267,12 @@ def test_a_missing_interval_is_explained():
 def test_a_power_that_rounds_to_a_line_is_named_as_one():
     run = fit(DATA.assign(t=1.7e9 + 400 * DATA.x), "y ~ t + t^3")
     assert "Intercept + " in run.notes(0)["aliased"] and "*t`" in run.notes(0)["aliased"]
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e150])
+def test_a_repeated_power_that_floats_cannot_hold_still_predicts(unit):
+    x, y = np.tile([1.0, 2, 3], 4), np.tile([5.0, 1, 4], 4) + np.repeat([-1, 1, 2, -2], 3)
+    run = fit({"x": x * unit, "y": y}, "y ~ poly(x, 3)")
+    assert "`x^3` is a combination of earlier terms" in run.notes(0)["aliased"]
+    assert run.predicted([{"x": 2 * unit}]) == approx([1])
+    assert run.values() == [None] * 4
