@@ -11,7 +11,7 @@ import pytest
 from tests.server import PROGRAM, environment_for, serve, wait_until
 
 ENDLESS = {"penalty": {"kind": "elastic_net"}, "cv": {"kind": "loo"}, "test": None}
-BRIEF = {"penalty": {"kind": "lasso"}, "cv": {"kind": "kfold", "folds": 40}}  # a few seconds
+BRIEF = {"penalty": {"kind": "lasso"}, "cv": {"kind": "kfold", "folds": 200}}  # a few seconds
 
 
 @pytest.fixture(scope="module")
