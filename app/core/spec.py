@@ -23,8 +23,7 @@ from app.errors import SpecError
 
 # Tags in angle brackets name branches of a union, and are left out of error messages.
 Number = Annotated[
-    Annotated[StrictInt, Field(gt=-(2**63), lt=2**63), Tag("<int>")]
-    | Annotated[float, Field(strict=True), Tag("<float>")],
+    Annotated[StrictInt, Tag("<int>")] | Annotated[float, Field(strict=True), Tag("<float>")],
     Discriminator(lambda value: "<int>" if isinstance(value, int) else "<float>"),
 ]
 Strength = Annotated[float, Field(ge=0, strict=True)]

@@ -116,6 +116,12 @@ def test_a_wrong_spec_names_its_remedy(spec, advice):
     assert advice in caught.value.detail
 
 
+def test_a_sweep_takes_whole_numbers_of_any_size():
+    """A browser writes 1e20 as one."""
+    run = fit(TABLE, "y ~ I(x/unit)", sweep={"unit": [1, 10**20]})
+    assert run.values(index=1) == approx(np.multiply(run.values(), [1, 1e20]))
+
+
 def test_a_blank_standard_with_an_infinite_weight_is_named():
     with pytest.raises(SpecError, match="undefined weight to row 1;"):
         plan_for(
