@@ -38,8 +38,10 @@ def _group_grams(
 ) -> dict[int, Floats]:
     """Empty where there are too few rows to gain by them, or they would clearly cost digits."""
     width, grams = len(basis.features), dict[int, Floats]()
-    least = GRAM_LEAST_ROWS if width < WIDE else 0
-    if sample.table.n_rows >= max(least, 1.5 * width * len(groups)):
+    least, n_rows = GRAM_LEAST_ROWS if width < WIDE else 0, sample.table.n_rows
+    # Each partition holds a matrix for every group: keep those within twice the room of its rows.
+    gram_rows = width * len(groups)
+    if n_rows >= max(least, 1.5 * gram_rows) and gram_rows <= 2 * passes.partition_rows(n_rows):
         for found in passes.map_parts(partial(_partition_grams, basis, groups), sample):
             if found is None:
                 return {}

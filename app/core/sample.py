@@ -212,8 +212,11 @@ class Passes:
             self.report(done / len(ranges))
             yield result
 
-    def _ranges(self, n_rows: int) -> list[range]:
+    def partition_rows(self, n_rows: int) -> int:
         least, most = PARTITION_ROWS
         count = max(min(max(self.threads, 4), -(-n_rows // least)), -(-n_rows // most))
-        size = -(-n_rows // count)
+        return -(-n_rows // count)
+
+    def _ranges(self, n_rows: int) -> list[range]:
+        size = self.partition_rows(n_rows)
         return [range(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

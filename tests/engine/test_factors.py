@@ -14,8 +14,9 @@ from app.core.arrays import StoredFloats
 from app.core.by_level import ByLevel
 from app.core.engine import execute
 from app.core.gram import factor_of
+from app.core.lineup import Lineup
 from app.core.sample import Passes
-from tests.fitting import BY_FOLD, BY_SPLIT, fit, in_memory, mixed_table, table_from
+from tests.fitting import BY_FOLD, BY_SPLIT, fit, in_memory, mixed_table, plan_for, table_from
 
 
 def held_out_sse(x, y, folds):
@@ -114,6 +115,24 @@ def test_wide_folds_score_alike_however_few_their_rows(n, strength, kind, monkey
     assert run.scores("test", "sse") == approx([sse(fold < 4, tested)], rel=1e-7)
     total = w[tested] @ (y[tested] - np.average(y[tested], weights=w[tested])) ** 2
     assert run.scores("test", "r2") == approx([1 - sse(fold < 4, tested) / total], rel=1e-7)
+
+
+def test_a_partition_of_many_folds_needs_about_the_room_of_its_rows(monkeypatch):
+    """Every thread holds one, so a Gram matrix for each fold would be many times the table."""
+    monkeypatch.setattr("app.core.sample.PARTITION_ROWS", (64, 1 << 20))
+    x = np.random.default_rng(0).normal(size=(8_000, 100))
+    table = in_memory(pd.DataFrame(x).add_prefix("x").assign(fold=np.arange(8_000) % 50))
+    plan, passes = plan_for(table, "x0 ~ .", cv=BY_FOLD, test=None), Passes(threads=16)
+    sizes, map_parts = [], passes.map_parts
+
+    def measured(work, sample):
+        for part in map_parts(work, sample):
+            sizes.append(sum(own.size for own in part.values()))
+            yield part
+
+    monkeypatch.setattr(passes, "map_parts", measured)
+    first_pass.group_factors(plan.sample, Lineup(plan, passes).basis, plan.split.training, passes)
+    assert 0 < sum(sizes) < 3 * x.size
 
 
 @pytest.mark.parametrize("shape", [(70, 70), (5000, 1), (1, 5000), (90, 60), (5000,), (0, 3)])
