@@ -9,9 +9,9 @@ from functools import reduce
 from itertools import islice
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from app.core.arrays import Floats, column_norms, is_triangle
+from app.core.arrays import Floats, is_triangle
 from app.core.gram import factor_of, gram_of, gram_of_triangle
 
 GRAM_LEAST_ROWS = 1 << 14  # below this, Householder QR takes no time worth saving
@@ -48,9 +48,10 @@ def join_parts(*parts: Floats) -> Floats:
 
 def clear_first_column(rows: Floats) -> None:
     """Below its top, in place, by one reflection."""
-    mirror, length = rows[:, 0].copy(), column_norms(rows[:, :1])[0]
+    mirror = rows[:, 0].copy()
+    length = blas.dnrm2(mirror)  # squares nothing, so it cannot overflow
     mirror[0] += np.copysign(length, mirror[0])
-    rows -= np.outer(mirror / (length * abs(mirror[0])), mirror @ rows)
+    rows -= np.outer(mirror / length, mirror / abs(mirror[0]) @ rows)
     rows[1:, 0] = 0
 
 

@@ -135,6 +135,12 @@ def test_a_partition_of_many_folds_needs_about_the_room_of_its_rows(monkeypatch)
     assert 0 < sum(sizes) < 3 * x.size
 
 
+def test_wide_folds_whose_weights_overflow_get_no_score():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 300))).add_prefix("x")
+    spec = {"weights": {"value": "1e307"}, "penalty": {"kind": "ridge", "lambda": 1}}
+    assert fit(in_memory(table), "x0 ~ .", cv={"kind": "kfold"}, **spec).scores("cv") == [None]
+
+
 @pytest.mark.parametrize("shape", [(70, 70), (5000, 1), (1, 5000), (90, 60), (5000,), (0, 3)])
 @pytest.mark.parametrize("corner", [0, 1, np.nan])
 @pytest.mark.parametrize("order", "CF")
