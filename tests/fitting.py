@@ -91,6 +91,10 @@ class Fitted:
         self.outcome = outcome
         self.summary, self.candidates = self.outcome.summary, self.outcome.candidates
 
+    @property
+    def chosen(self):
+        return self.candidates[self.summary.selected]
+
     def scores(self, part, name="mse"):
         return [
             score and getattr(score, name) for score in (c.score(part) for c in self.candidates)
@@ -130,8 +134,7 @@ class Fitted:
         return {note.code: note for note in self.summary.notes if note.code in findings.CODES}
 
     def refit(self, code):
-        spec = dict(self.findings()[code].refit.spec)
-        return Fitted(self.plan.sample.table, spec.pop("formula"), **spec)
+        return Fitted(self.plan.sample.table, **self.findings()[code].refit.spec)
 
     def subject(self, index=0):
         is_selected = index == self.summary.selected
@@ -158,7 +161,6 @@ class Searched(Fitted):
         stored = Ground(spec, self.table, None, Limits()).checked_spec().model_dump_json()
         ground = Ground(RunSpec.model_validate_json(stored), self.table, None, Limits())
         self._take(Searcher(ground, THREADS).run())
-        self.chosen = self.candidates[self.summary.selected]
 
 
 def fit(source, formula, **spec):

@@ -19,7 +19,8 @@ from app.core.sample import Passes
 from tests.fitting import BY_FOLD, BY_SPLIT, fit, in_memory, mixed_table, plan_for, table_from
 
 
-def held_out_sse(x, y, folds):
+def held_out_sse(x, y, fold):
+    folds = (np.asarray(fold) == own for own in np.unique(fold))
     return sum(((y[f] - x[f] @ np.linalg.lstsq(x[~f], y[~f])[0]) ** 2).sum() for f in folds)
 
 
@@ -31,11 +32,19 @@ def large():
     return data, table_from(data)
 
 
+@pytest.fixture
+def by_qr(monkeypatch):
+    """The groups whose rows have gone through QR."""
+    seen, kernel = set(), first_pass._partition_factors
+    monkeypatch.setattr(
+        first_pass, "_partition_factors", lambda *a: seen.update(a[1]) or kernel(*a)
+    )
+    return seen
+
+
 @pytest.mark.parametrize(("inputs", "by_gram"), [(["x", "z"], True), (["x", "near", "z"], False)])
-def test_a_large_fit_equals_dense_least_squares(large, inputs, by_gram, monkeypatch):
+def test_a_large_fit_equals_dense_least_squares(large, inputs, by_gram, by_qr):
     data, table = large
-    by_qr, kernel = [], first_pass._partition_factors
-    monkeypatch.setattr(first_pass, "_partition_factors", lambda *a: by_qr.append(1) or kernel(*a))
     run = fit(table, "y ~ " + " + ".join(inputs), cv=BY_FOLD, weights={"value": "w"})
     assert bool(by_qr) != by_gram
 
@@ -43,21 +52,15 @@ def test_a_large_fit_equals_dense_least_squares(large, inputs, by_gram, monkeypa
     root = np.sqrt(data.w.to_numpy())
     x, y = np.c_[np.ones(len(data)), data[inputs]] * root[:, None], data.y.to_numpy() * root
     assert run.values() == approx(np.linalg.lstsq(x, y)[0], rel=1e-8)
-    folds = [(data.fold == fold).to_numpy() for fold in range(4)]
-    assert run.scores("cv", "sse") == approx([held_out_sse(x, y, folds)], rel=1e-10)
+    assert run.scores("cv", "sse") == approx([held_out_sse(x, y, data.fold)], rel=1e-10)
 
 
-def test_only_a_poorly_conditioned_fold_goes_without_its_gram_matrix(large, monkeypatch):
+def test_only_a_poorly_conditioned_fold_goes_without_its_gram_matrix(large, by_qr):
     data = large[0].fillna(20).assign(near=lambda own: np.where(own.fold == 2, own.near, own.w))
-    by_qr, kernel = set(), first_pass._partition_factors
-    monkeypatch.setattr(
-        first_pass, "_partition_factors", lambda *a: by_qr.update(a[1]) or kernel(*a)
-    )
     run = fit(in_memory(data), "y ~ x + near", cv=BY_FOLD)
     assert by_qr == {2}
     x, y = np.c_[np.ones(len(data)), data.x, data.near], data.y.to_numpy()
-    folds = [(data.fold == fold).to_numpy() for fold in range(4)]
-    assert run.scores("cv", "sse") == approx([held_out_sse(x, y, folds)], rel=1e-10)
+    assert run.scores("cv", "sse") == approx([held_out_sse(x, y, data.fold)], rel=1e-10)
 
 
 @pytest.mark.parametrize("cv", [{"kind": "kfold"}, {"kind": "loo"}])
@@ -80,9 +83,9 @@ def test_a_wide_fit_equals_dense_least_squares(near, monkeypatch):
     run = fit(pd.DataFrame(x).add_prefix("x").assign(y=y, fold=fold), "y ~ .", cv=BY_FOLD)
     assert [own is None for own in found] == [False] * 4 + [near]
 
-    x, folds = np.c_[np.ones(n), x], [fold == own for own in range(4)]
+    x = np.c_[np.ones(n), x]
     assert run.values() == approx(np.linalg.lstsq(x, y)[0], abs=1e-9)
-    sse = held_out_sse(x, y, folds)
+    sse = held_out_sse(x, y, fold)
     assert run.scores("cv", "sse") == approx([sse], rel=1e-7 if near else 1e-10)
 
 
@@ -201,8 +204,8 @@ def test_many_levels_are_reduced_to_the_same_fit(monkeypatch, spec):
     monkeypatch.setattr("app.core.by_level.LEAST_COLUMNS", 10**9)
     dense = fit(data, "log(y) ~ shop*x + h:z", **spec)
     for part in "train", "cv", "test":
-        assert reduced.scores(part) == pytest.approx(dense.scores(part), 1e-10)
-    assert reduced.values() == pytest.approx(dense.values(), rel=1e-8, abs=1e-10)
+        assert reduced.scores(part) == approx(dense.scores(part), 1e-10)
+    assert reduced.values() == approx(dense.values(), rel=1e-8, abs=1e-10)
 
 
 @pytest.mark.parametrize("sweeps", [1, 32, 64, 96])

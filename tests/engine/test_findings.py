@@ -14,10 +14,6 @@ def rng():
     return np.random.default_rng(5)
 
 
-def selected(run):
-    return run.candidates[run.summary.selected]
-
-
 def sound_run(rng):
     """A model of the right form, with even, normal errors, in one of many shapes."""
     n, kind = rng.choice([8, 15, 30, 60, 200, 1000]), rng.integers(6)
@@ -45,7 +41,7 @@ def test_curvature(rng):
     run = Fitted({"x": x, "y": (x - 3) ** 2 + rng.normal(size=80)}, "y ~ x")
     assert list(run.findings()) == ["curvature"]
     refit = run.refit("curvature")
-    assert (selected(refit).formula, refit.findings()) == ("y ~ poly(x, 2)", {})
+    assert (refit.chosen.formula, refit.findings()) == ("y ~ poly(x, 2)", {})
 
 
 def test_curvature_is_found_in_one_input_of_many(rng):
@@ -88,7 +84,7 @@ def test_near_copies_are_those_with_nearly_the_same_ranks(rng, n, zeros):
 def test_a_wave_gets_a_spline(rng):
     x, z = rng.uniform(0, 12, (2, 300))
     run = Fitted({"x": x, "z": z, "y": np.sin(x) + z + rng.normal(0, 0.3, 300)}, "y ~ .")
-    assert selected(run.refit("curvature")).formula == "y ~ z + spline(x, 6)"
+    assert run.refit("curvature").chosen.formula == "y ~ z + spline(x, 6)"
 
 
 def test_an_equation_of_the_wrong_shape(rng):
@@ -104,15 +100,15 @@ def test_a_category_that_explains_the_residuals(rng, slopes, formula):
     run = Fitted({"x": x, "the kind": kind, "junk": rng.choice(list("pq"), 90), "y": y}, "y ~ x")
     assert "the kind" in run.findings()["hidden_category"].message
     refit = run.refit("hidden_category")
-    assert selected(refit).formula.endswith(formula)
-    assert selected(refit).cv.rmse < 1.3
+    assert refit.chosen.formula.endswith(formula)
+    assert refit.chosen.cv.rmse < 1.3
 
 
 def test_an_equation_gets_a_curve_for_each_level(rng):
     x, state = rng.uniform(0.1, 5, 40), np.resize(["on", "off"], 40)
     y = np.where(state == "on", 12, 9) * x / (1 + x) + rng.normal(0, 0.2, 40)
     refit = Fitted({"x": x, "state": state, "y": y}, "y = a*x/(k + x)").refit("hidden_category")
-    assert selected(refit).formula == "y = a[state] * x / (k[state] + x)"
+    assert refit.chosen.formula == "y = a[state] * x / (k[state] + x)"
 
 
 def test_test_rows_suggest_nothing(rng):
@@ -175,7 +171,7 @@ def test_collinearity_is_between_inputs_and_not_powers(rng):
 def test_overfitting(rng):
     table = {f"x{j}": rng.normal(size=30) for j in range(22)}
     run = Fitted(table | {"y": table["x0"] + rng.normal(size=30)}, "y ~ .")
-    assert selected(run.refit("overfitting")).cv.mse < selected(run).cv.mse / 1.5
+    assert run.refit("overfitting").chosen.cv.mse < run.chosen.cv.mse / 1.5
 
 
 @pytest.mark.parametrize(
@@ -186,7 +182,7 @@ def test_inputs_that_give_the_target_away(rng, total, relation):
     z, a, b = rng.integers(10, 500, (3, 200))
     run = Fitted({"z": z, "a": a + z, "b": b, "y": total(a + z, b)}, "y ~ . + z:a")
     assert relation in run.findings()["gives_target_away"].message
-    assert selected(run.refit("gives_target_away")).formula == "y ~ z"
+    assert run.refit("gives_target_away").chosen.formula == "y ~ z"
 
 
 def test_a_transformed_copy_gives_the_target_away(rng):
@@ -205,7 +201,7 @@ def test_numbers_that_are_codes(rng):
     y = np.array([0, 3, -2, 4, 0, -3, 2])[shop] + x + rng.normal(size=200)
     run = Fitted({"shop": shop, "x": x, "y": y}, "y ~ x + shop")
     assert list(run.findings()) == ["category_codes"]
-    assert selected(run.refit("category_codes")).formula == "y ~ x + C(shop)"
+    assert run.refit("category_codes").chosen.formula == "y ~ x + C(shop)"
     smooth = Fitted({"dose": shop, "y": shop**2 + rng.normal(size=200)}, "y ~ dose")
     assert list(smooth.findings()) == ["curvature"]
 

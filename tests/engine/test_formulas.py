@@ -25,6 +25,7 @@ TABLE = table_from(DATA)
         ("-2^2", -4),
         ("2^3^2", 512),
         ("2**-1", 0.5),
+        ("(-2)^2 - (3 - 1)/(4/2)", 3),
         ("8/2/2 - 1 - 1", 0),
         ("1 < 2 < 2", 0),
         ("not 1 > 2 and 3 > 2", 1),
@@ -35,8 +36,10 @@ TABLE = table_from(DATA)
     ],
 )
 def test_expressions(text, value):
-    assert evaluate(expression(text), TABLE, slice(1)) == approx(value)
-    assert render(expression(render(expression(text)))) == render(expression(text))
+    rendered = render(expression(text))
+    for own in text, rendered:
+        assert evaluate(expression(own), TABLE, slice(1)) == approx(value)
+    assert render(expression(rendered)) == rendered
 
 
 @pytest.mark.parametrize(

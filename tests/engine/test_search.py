@@ -103,8 +103,7 @@ def test_each_step_reruns_alone_to_the_same_numbers():
     assert len(run.candidates) > 3
     assert [own.formula for own in run.candidates[:2]] == ["y ~ 1", "y ~ a + b + c + d + g + shop"]
     for step in run.candidates:
-        spec = dict(step.spec)
-        (alone,) = Fitted(run.table, spec.pop("formula"), **spec).candidates
+        (alone,) = Fitted(run.table, **step.spec).candidates
         for part in "train", "cv", "test":
             assert dict(alone.score(part)) == pytest.approx(dict(step.score(part)))
     cut = 1 - run.candidates[1].cv.rmse / run.candidates[0].cv.rmse

@@ -124,13 +124,8 @@ def test_time_predicts_only_forwards():
     assert run.scores("test") == approx(
         [pooled(refit_errors(ordered, "y ~ t + x", [(range(96), range(96, 120))]))]
     )
-    assert Fitted(data[["day", "x", "y"]], **_without_dataset(run.candidates[0].spec)).scores(
-        "cv"
-    ) == approx(run.scores("cv"))
-
-
-def _without_dataset(spec):
-    return {name: value for name, value in spec.items() if name != "dataset"}
+    again = Fitted(data[["day", "x", "y"]], **run.candidates[0].spec)
+    assert again.scores("cv") == approx(run.scores("cv"))
 
 
 @given(
@@ -187,25 +182,23 @@ def test_a_row_of_leverage_one_is_left_out():
 
 def test_one_candidate_never_spoils_the_rest():
     data = DATA.assign(name=[f"n{i}" for i in range(120)])
-    run = Fitted(data, ["y ~ name", "y ~ log(x - 3)", "y ~ x", "y ~ z^100:w^100:k^100"])
-    assert run.scores("cv")[:3] == [
-        None,
-        None,
-        approx(Fitted(data, "y ~ x").scores("cv")[0], rel=0.1),
-    ]
+    run = Fitted(data, ["y ~ name", "y ~ log(x - 3)", "y ~ x", "y ~ I(z + 1e6)^100"])
+    alone = approx(Fitted(data, "y ~ x").scores("cv")[0], rel=0.1)
+    assert run.scores("cv") == [None, None, alone, None]
     assert (run.candidates[2].cv.n, run.summary.selected) == (96, 2)
     assert "cannot_score" in run.notes(0)
     assert "undefined_transform" in run.notes(1)
+    assert "overflow" in run.notes(3)
 
 
 def test_rows_are_dropped_for_all_and_counted():
     data = DATA.copy()
     data.loc[:4, "z"], data.loc[5, "y"] = np.nan, 0
     run = fit(data, ["log(y) ~ x", "log(y) ~ z"], where='fold < 3 or g != "a"')
-    kept = ((data.fold < 3) | (data.g != "a")).sum()
+    kept = (data.fold < 3) | (data.g != "a")
     assert run.scores("train", "n") == [run.summary.rows.train] * 2
-    assert run.summary.rows.filtered == 120 - kept
-    assert run.summary.rows.train == ((data.fold < 3) | (data.g != "a"))[6:].sum()
+    assert run.summary.rows.filtered == 120 - kept.sum()
+    assert run.summary.rows.train == kept[6:].sum()
     assert run.notes().keys() == {"missing_values", "undefined_values"}
 
 
@@ -253,7 +246,7 @@ def test_each_candidate_reruns_alone_to_the_same_numbers():
         {"d": d, "p": -1, "lambda": v} for d in (0, 2) for v in (1, 5)
     ]
     for candidate in run.candidates:
-        (alone,) = Fitted(DATA, **_without_dataset(candidate.spec)).candidates
+        (alone,) = Fitted(DATA, **candidate.spec).candidates
         assert (alone.cv.mse, alone.test.mse) == approx((candidate.cv.mse, candidate.test.mse))
 
 
