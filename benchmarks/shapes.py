@@ -71,7 +71,10 @@ def with_errors(server: Server, dataset, formula: str, shape: str, design, y) ->
 
 def cross_validated(made: Regression, target: float | None = None, repeats: int = 3) -> Race:
     def agree(run, peer):
-        assert_allclose(run["candidates"][0]["cv"]["mse"], -peer["test_score"].mean(), 0.03)
+        train, held = (run["candidates"][0][part]["mse"] for part in ("train", "cv"))
+        assert_allclose(held, -peer["test_score"].mean(), 0.03)
+        # With many rows, training errors would pass that too.
+        assert 0.1 < (held - train) / (peer["train_score"] - peer["test_score"]).mean() < 10
 
     return Race(
         f"five folds, {made.shape}",

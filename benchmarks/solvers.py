@@ -1,4 +1,4 @@
-"""The solvers that go step by step, each beside a peer's method of the same kind."""
+"""The solvers that go step by step, each beside the nearest method that a peer has."""
 
 import warnings
 from collections.abc import Iterator
@@ -63,7 +63,7 @@ def plain_grid(xs: list[float], ys: list[float]) -> tuple[float, float]:
 
 
 def descents(made: Regression, target: float | None) -> Iterator[Race]:
-    """Each side stops by its own default rule, and must end near the optimum."""
+    """Both sides must end near the optimum. The peer's Adam is tuned by hand; the rest are not."""
     x, y = np.c_[np.ones(len(made.y)), made.x], made.y
     start, least = np.zeros(x.shape[1]), np.linalg.lstsq(x, y)[1][0] / len(y)
 

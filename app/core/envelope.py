@@ -18,7 +18,8 @@ from app.core.shrinkage import ridge_equivalents
 from app.core.survey import Levels
 
 MEASURED_ROWS = 4_000  # a pass over more would cost as much as the fit
-MEASURED_CELLS = 200_000
+WHOLE_CELLS = 1_000_000  # a table up to this size is measured whole
+SAMPLED_CELLS = 200_000
 SAMPLE_MARGIN = 2.0  # for the rows that were not measured
 MOST_LEVERAGE = 0.9  # a lone row would otherwise stretch the region without end
 
@@ -46,18 +47,18 @@ class EnvelopeMaker:
         margin = SAMPLE_MARGIN if self._is_sampled else 1 + 1e-6
         return Envelope(most=margin * float(as_new.max()), strength=strength)
 
-    @property
-    def _most(self) -> int:
-        return int(np.clip(MEASURED_CELLS // max(self.width, 1), MEASURED_ROWS // 8, MEASURED_ROWS))
+    def _rows_in(self, cells: int) -> int:
+        return int(np.clip(cells // max(self.width, 1), MEASURED_ROWS // 8, MEASURED_ROWS))
 
     @cached_property
     def _is_sampled(self) -> bool:
-        return self.sample.count(self.groups) > self._most
+        return self.sample.count(self.groups) > self._rows_in(WHOLE_CELLS)
 
     @cached_property
     def _rows(self) -> Integers:
         """A sample, and a row of each level, since a rare level's rows have the most reach."""
-        rows = [self.sample.some_rows(self.groups, self._most)]
+        most = self._rows_in(SAMPLED_CELLS if self._is_sampled else WHOLE_CELLS)
+        rows = [self.sample.some_rows(self.groups, most)]
         for text, levels in self.levels.items() if self._is_sampled else []:
             examples = np.full(len(levels.labels), rows[0][0])
             for block in self.sample.blocks(self.groups, 1):

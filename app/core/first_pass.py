@@ -13,6 +13,8 @@ from app.core.features import Basis
 from app.core.gram import factor_of, gram_of
 from app.core.sample import Passes, Sample
 
+LONG_PASS = 40  # rows for each column
+
 
 def group_factors(
     sample: Sample, basis: Basis, groups: Collection[int], passes: Passes
@@ -26,8 +28,9 @@ def group_factors(
     grams = _group_grams(sample, basis, groups, passes)
     found = {group: factor_of(grams.pop(group)) for group in list(grams)}
     factors = {group: factor for group, factor in found.items() if factor is not None}
-    if remaining := found.keys() - factors.keys() if found else groups:
-        for part in passes.map_parts(partial(_partition_factors, basis, remaining), sample):
+    by_qr = found.keys() - factors.keys() if found else groups
+    if by_qr:
+        for part in passes.map_parts(partial(_partition_factors, basis, by_qr), sample):
             for group, factor in part.items():
                 factors[group] = join_parts(factors[group], factor) if group in factors else factor
     return factors
@@ -58,12 +61,13 @@ def _add_grams(totals: dict[int, Floats], more: Iterable[tuple[int, Floats]]) ->
 def _partition_grams(
     basis: Basis, groups: Collection[int], sample: Sample
 ) -> dict[int, Floats] | None:
-    """None if the first rows are poorly conditioned. When wide, it costs too much to look."""
+    """None if the first block is poorly conditioned, which saves a long pass that would fail."""
     width, grams = len(basis.features), dict[int, Floats]()
-    for part in _weighted_blocks(sample, basis, groups):
-        is_trial = not grams and width < WIDE and sum(map(len, part.values())) >= 2 * width
+    is_long = sample.table.n_rows >= LONG_PASS * width
+    for number, part in enumerate(_weighted_blocks(sample, basis, groups)):
         _add_grams(grams, ((group, gram_of(matrix)) for group, matrix in part.items()))
-        if is_trial and factor_of(np.sum([*grams.values()], axis=0)) is None:
+        can_tell = number == 0 and sum(map(len, part.values())) >= 2 * width
+        if is_long and can_tell and factor_of(np.sum([*grams.values()], axis=0)) is None:
             return None
     return grams
 

@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from math import ceil
 from typing import Any, TypeVar
 
 import numpy as np
@@ -174,7 +175,8 @@ class Sample:
     @staticmethod
     def _windows(rows: range, width: int) -> Iterator[slice]:
         most = min(max(BLOCK_CELLS // width, 1 << 12), 1 << 16)
-        size = -(-len(rows) // -(-len(rows) // most)) if rows else most  # even, so none is tiny
+        count = max(ceil(len(rows) / most), 1)
+        size = max(ceil(len(rows) / count), 1)  # even, so that none is tiny
         return (slice(start, min(start + size, rows.stop)) for start in rows[::size])
 
 

@@ -151,3 +151,10 @@ def test_a_large_table_s_own_rows_are_no_extrapolation(data):
     assert {own.status for own in run.predict(data)} == {"ok"}
     run = Fitted(data.assign(z=data.z / 20 + 3 * data.x), "y ~ x + z")
     assert run.predict([{"x": 2, "z": 25}])[0].status == "extrapolation"
+
+
+def test_no_row_of_a_broad_table_that_is_measured_whole_is_extrapolation():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3_000, 100))).add_prefix("x")
+    table.iloc[::600] *= np.arange(2, 7)[:, None] ** 2
+    run = fit(table.assign(y=table.sum(axis=1) + np.sin(table.index)), "y ~ .")
+    assert {own.status for own in run.predict(table.iloc[::300])} == {"ok"}
