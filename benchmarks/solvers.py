@@ -89,7 +89,7 @@ def descents(made: Regression, target: float | None) -> Iterator[Race]:
     def agree(run, theta):
         assert max(run["candidates"][0]["train"]["mse"], loss(theta)) < NEAR * least
 
-    rate, patience = (0.003, 1) if len(y) > 10_000 else (0.05, 10)
+    rate, patience = (0.003, 1) if len(y) > 10_000 else (0.05, 30)
     peers = {
         "coordinate": ("`minimize`, Powell", lambda: minimize(loss, start, method="Powell").x),
         "gradient": ("`minimize`, BFGS", lambda: minimize(with_gradient, start, jac=True).x),

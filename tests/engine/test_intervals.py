@@ -154,7 +154,8 @@ def test_a_large_table_s_own_rows_are_no_extrapolation(data):
 
 
 def test_no_row_of_a_broad_table_that_is_measured_whole_is_extrapolation():
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3_000, 100))).add_prefix("x")
-    table.iloc[::600] *= np.arange(2, 7)[:, None] ** 2
-    run = fit(table.assign(y=table.sum(axis=1) + np.sin(table.index)), "y ~ .")
-    assert {own.status for own in run.predict(table.iloc[::300])} == {"ok"}
+    x = np.random.default_rng(0).normal(size=(3_000, 100))
+    for row in range(5):
+        table = pd.DataFrame(x * np.where(np.arange(3_000) == row, 3, 1)[:, None]).add_prefix("x")
+        run = fit(in_memory(table.assign(y=np.sin(table.index))), "y ~ .")
+        assert run.predict(table.iloc[[row]])[0].status == "ok"

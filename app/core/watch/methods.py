@@ -149,18 +149,18 @@ def _descend(solver: DescentSolver, land: Landscape, walk: Walk) -> None:
     rate = solver.learning_rate or _default_rate(
         solver, land, curvature @ frame, np.linalg.lstsq(frame, land.optimum - theta)[0]
     )
-    move, rng = _update_rule(solver.method), np.random.default_rng(0)
+    move = _update_rule(solver.method)
     batch = solver.batch_size or (min(32, land.n_rows // 2 + 1) if solver.method == "sgd" else None)
+    batches = land.batch_pulls(batch) if batch else None
     jacobian, residuals = land.objective.linearise(theta)
     first = lowest = float(residuals @ residuals)
     fitted_size = land.weight * float(np.sum((curvature * land.optimum) ** 2)) or first
-    walk.evaluations, patience = 1, 0
+    walk.evaluations, patience, is_bounded = 1, 0, np.isfinite(land.bounds).any()
     for step in range(1, solver.max_steps + 2):
         pull, loss = residuals @ jacobian, float(residuals @ residuals)
-        pressed = ((theta <= land.bounds[0]) & (pull < 0)) | (
-            (theta >= land.bounds[1]) & (pull > 0)
-        )
-        excess = float(np.sum((np.where(pressed, 0, pull) @ white) ** 2)) / land.weight
+        open_pull = _off_bounds(pull, theta, land) if is_bounded else pull
+        whitened = open_pull @ white
+        excess = float(whitened @ whitened) / land.weight
         if not loss <= DIVERGED * first + 1e-300:
             walk.stop = "diverged"
         elif _within_tolerance(solver.tolerance, land, theta):
@@ -171,9 +171,7 @@ def _descend(solver: DescentSolver, land: Landscape, walk: Walk) -> None:
             walk.stop = "diverged"
         if walk.stop != "max_steps" or step > solver.max_steps:
             return
-        gradient = (
-            -2 * (land.batch_pull(theta, rng, batch) if batch else pull) @ frame / land.weight
-        )
+        gradient = -2 * (next(batches)(theta) if batches else pull) @ frame / land.weight
         trial = (theta - frame @ (rate * move(gradient))).clip(*land.bounds)
         found, walk.evaluations = land.objective.linearise(trial), walk.evaluations + 1
         new_loss = float(found[1] @ found[1])
@@ -190,6 +188,12 @@ def _descend(solver: DescentSolver, land: Landscape, walk: Walk) -> None:
             return
         theta, (jacobian, residuals), lowest = trial, found, min(lowest, new_loss)
         walk.add(step, theta)
+
+
+def _off_bounds(pull: Floats, theta: Floats, land: Landscape) -> Floats:
+    """Without the parts that only press on a bound."""
+    low, high = land.bounds
+    return np.where(((theta <= low) & (pull < 0)) | ((theta >= high) & (pull > 0)), 0, pull)
 
 
 def _whitening(jacobian: Floats) -> Floats:

@@ -1,13 +1,14 @@
 """A learner whose parameters come from a watched solver, measured against the exact optimum."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from app.core.arrays import Floats, finite
+from app.core.arrays import Floats, Integers, finite
 from app.core.equations.learner import EquationFit, EquationLearner
 from app.core.learning import Part, squared_errors
 from app.core.linear import LeastSquares, LinearFit
@@ -16,7 +17,9 @@ from app.core.raw_units import RawUnits
 from app.core.results import SolverReport
 from app.core.sample import Block, Sample
 from app.core.watch.methods import Walk, Watched, solve
-from app.core.watch.surfaces import Curved, Landscape, Quadratic, Surface
+from app.core.watch.surfaces import Curved, Landscape, Pull, Quadratic, Surface
+
+READ_AHEAD = 1 << 16  # cells, since reading a batch alone takes longer than its step
 
 AnyFit = LinearFit | EquationFit
 ExactLearner = LeastSquares | Penalised | EquationLearner
@@ -51,9 +54,17 @@ class LinearView:
             else self.fit.strengths[position] ** 0.5 * scales[:, None] * self._from_raw
         )
 
-    def rows(self, theta: Floats, block: Block) -> tuple[Floats, Floats]:
+    def pulls(self, block: Block, size: int) -> Iterator[Pull]:
+        """One for each batch of `size` rows."""
         slopes = self._in_basis.T @ self.fit.problem.basis.matrix(block)
-        return slopes, theta @ slopes
+        weighted = slopes if block.weights is None else slopes * block.weights
+        target = block.values(self.fit.target.text)
+
+        def pull(own: slice, theta: Floats) -> Floats:
+            found: Floats = weighted[:, own] @ (target[own] - theta @ slopes[:, own])
+            return found
+
+        return (partial(pull, slice(at, at + size)) for at in range(0, block.size, size))
 
     def at(self, thetas: Floats) -> AnyFit:
         solution = self.fit.solution.model_copy(update={"coefficients": self._from_raw @ thetas.T})
@@ -88,10 +99,14 @@ class EquationView:
     def penalty(self, position: int) -> Floats:
         return np.zeros((0, len(self.names)))
 
-    def rows(self, theta: Floats, block: Block) -> tuple[Floats, Floats]:
-        curve = self.fit.curve
-        found = curve.linearise(theta[None], curve.read(block), range(len(theta)))[0]
-        return found[:-1], found[-1]
+    def pulls(self, block: Block, size: int) -> Iterator[Pull]:
+        def pull(rows: Integers, theta: Floats) -> Floats:
+            curve, batch = self.fit.curve, Block(block.table, rows, len(rows), block.weight_rule)
+            found = curve.linearise(theta[None], curve.read(batch), range(len(theta)))[0]
+            return batch.total(found[:-1] * (batch.values(self.fit.target.text) - found[-1]))
+
+        rows = block.row_numbers
+        return (partial(pull, rows[at : at + size]) for at in range(0, block.size, size))
 
     def at(self, thetas: Floats) -> AnyFit:
         return replace(
@@ -155,17 +170,18 @@ class Solved:
             )
         sample = self.sample
         n_rows = self.sample.count(part.groups)
-        order = np.zeros(0, dtype=np.intp)
 
-        def batch_pull(theta: Floats, rng: np.random.Generator, size: int) -> Floats:
-            nonlocal order
-            if not len(order):
-                order = rng.permutation(sample.some_rows(part.groups, n_rows))
-            block = Block(sample.table, order[:size], len(order[:size]), sample.weights)
-            order = order[size:]
-            slopes, values = view.rows(theta, block)
-            pull = block.total(slopes * (block.values(view.fit.target.text) - values))
-            return pull * n_rows / min(size, n_rows) - penalty.T @ (penalty @ theta)
+        def batch_pulls(size: int) -> Iterator[Pull]:
+            rng, rows = np.random.default_rng(0), sample.some_rows(part.groups, n_rows)
+            step = size * max(READ_AHEAD // (size * len(optimum)), 1)
+            while True:
+                order = rng.permutation(rows)
+                for at in range(0, n_rows, step):
+                    for pull in view.pulls(sample.block_of(order[at : at + step]), size):
+                        yield partial(scaled, pull, n_rows / min(size, n_rows))
+
+        def scaled(pull: Pull, times: float, theta: Floats) -> Floats:
+            return pull(theta) * times - penalty.T @ (penalty @ theta)
 
         weight = float(part.factor[0, 0] ** 2)
         return Landscape(
@@ -177,7 +193,7 @@ class Solved:
             view.bounds,
             n_rows,
             weight,
-            batch_pull,
+            batch_pulls,
         )
 
     def _report(

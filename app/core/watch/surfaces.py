@@ -1,6 +1,6 @@
 """The loss on one part of the rows, as a function of the parameters that users see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from app.core.arrays import Floats
 from app.core.equations.descent import Objective
+
+Pull = Callable[[Floats], Floats]  # from θ to Jᵀr
 
 
 class Surface(Protocol):
@@ -76,7 +78,7 @@ class Curved:
 class Landscape:
     """All that a solver is given. `objective` is `errors` plus any penalty.
 
-    `batch_pull(θ, rng, size)` estimates Jᵀr of the objective from that many random rows.
+    Each of `batch_pulls(size)` estimates Jᵀr of the objective from that many random rows.
     """
 
     names: list[str]
@@ -87,4 +89,4 @@ class Landscape:
     bounds: tuple[Floats, Floats]
     n_rows: int
     weight: float
-    batch_pull: Callable[[Floats, np.random.Generator, int], Floats]
+    batch_pulls: Callable[[int], Iterator[Pull]]
