@@ -111,7 +111,7 @@ class Examiner:
     @np.errstate(all="ignore")  # again, since this runs on other threads
     def _over_rows(self, rows: range) -> list[_Tally]:
         model, tallies = self.subject.model, []
-        for block in self._sample.blocks(self._split.final, 2 * len(model.names), rows):
+        for block in self._sample.blocks(self._split.final, len(model.names), rows):
             measures, actual = self.subject.measure(block), block.values(model.transform.response)
             errors = scored = actual - model.transform.back_transform(measures.fitted)
             if model.scored:
