@@ -5,14 +5,13 @@ more rows than A or than columns. If it is square, it is upper triangular.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
 from itertools import islice
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from app.core.arrays import Floats, is_triangle
-from app.core.gram import factor_of, gram_of, gram_of_triangle
+from app.core.gram import factor_of, gram_of, total_of
 
 GRAM_LEAST_ROWS = 1 << 14  # below this, Householder QR takes no time worth saving
 QR_BLOCK_ROWS = 4096
@@ -59,7 +58,7 @@ def quick_merge(*parts: Floats) -> Floats:
     """As `merge`, by the Gram matrix where that is worth it and harmless."""
     if len(parts) == 1 and is_triangle(parts[0]):
         return parts[0]
-    by_gram = factor_of(_total(*map(_gram_of_part, parts))) if _is_worth_a_gram(parts) else None
+    by_gram = factor_of(total_of(*map(gram_of, parts))) if _is_worth_a_gram(parts) else None
     return merge(*parts) if by_gram is None else by_gram
 
 
@@ -69,14 +68,6 @@ def _is_worth_a_gram(parts: Sequence[Floats]) -> bool:
         return True
     # Short parts would each take far more room as a Gram matrix.
     return bool(n > p >= VERY_WIDE and 8 * n >= p * len(parts))
-
-
-def _gram_of_part(part: Floats) -> Floats:
-    return gram_of_triangle(part) if is_triangle(part) else gram_of(part)
-
-
-def _total(*grams: Floats) -> Floats:
-    return reduce(np.add, grams)
 
 
 def absorb(factor: Floats, rows: Floats) -> Floats:
@@ -92,8 +83,8 @@ def leave_each_out(parts: Sequence[Floats], *rest: Floats) -> Iterator[Floats]:
     """For each part in turn, the factor of all the others and of `rest`."""
     done = 0
     if len(parts) > 2 and _is_worth_a_gram([*parts[1:], *rest]):
-        grams = [*map(_gram_of_part, parts)]
-        for gram in _all_but_one(grams, [*map(_gram_of_part, rest)], _total):
+        grams = [*map(gram_of, parts)]
+        for gram in _all_but_one(grams, [*map(gram_of, rest)], total_of):
             if (factor := factor_of(gram)) is None:
                 break
             yield factor

@@ -10,7 +10,7 @@ from app.core.arrays import Floats
 from app.core.by_level import ByLevel
 from app.core.factor import GRAM_LEAST_ROWS, WIDE, absorb, join_parts, merge, quick_merge
 from app.core.features import Basis
-from app.core.gram import factor_of, gram_of
+from app.core.gram import factor_of, gram_of, total_of
 from app.core.sample import Passes, Sample
 
 LONG_PASS = 40  # rows for each column
@@ -54,7 +54,10 @@ def _group_grams(
 
 def _add_grams(totals: dict[int, Floats], more: Iterable[tuple[int, Floats]]) -> None:
     for group, gram in more:
-        totals[group] = np.add(totals[group], gram, out=totals[group]) if group in totals else gram
+        if group in totals:
+            totals[group] += gram
+        else:
+            totals[group] = gram
 
 
 # These two are pure functions of some rows, so that they can run anywhere and join in any order.
@@ -67,7 +70,7 @@ def _partition_grams(
     for number, part in enumerate(_weighted_blocks(sample, basis, groups)):
         _add_grams(grams, ((group, gram_of(matrix)) for group, matrix in part.items()))
         can_tell = number == 0 and sum(map(len, part.values())) >= 2 * width
-        if is_long and can_tell and factor_of(np.sum([*grams.values()], axis=0)) is None:
+        if is_long and can_tell and factor_of(total_of(*grams.values())) is None:
             return None
     return grams
 

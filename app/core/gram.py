@@ -1,9 +1,11 @@
 """A factor from a Gram matrix, which is faster than QR, where that is provably harmless."""
 
+from functools import reduce
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from app.core.arrays import Floats
+from app.core.arrays import Floats, is_triangle
 
 # Rounding a Gram matrix moves every quadratic form by a relative eps x its condition number, and
 # sums of such matrices keep that bound. So under this limit, ten digits are certain.
@@ -15,6 +17,8 @@ SMALL_RESULT = 500  # cells
 
 def gram_of(rows: Floats) -> Floats:
     """`@` holds up other threads if its result is small, and `dot` copies a slice twice."""
+    if is_triangle(rows):
+        return _gram_of_triangle(rows)
     if rows.shape[1] ** 2 > SMALL_RESULT:
         gram: Floats = rows.T @ rows
     else:
@@ -23,12 +27,16 @@ def gram_of(rows: Floats) -> Floats:
     return gram
 
 
-def gram_of_triangle(upper: Floats) -> Floats:
+def _gram_of_triangle(upper: Floats) -> Floats:
     """In a third of the steps, by skipping its zeros."""
-    lower = lapack.dlauum(upper[::-1, ::-1], lower=1)[0][::-1, ::-1]
-    gram: Floats = lower + lower.T
-    np.fill_diagonal(gram, lower.diagonal())
+    half = lapack.dlauum(upper[::-1, ::-1], lower=1)[0][::-1, ::-1]
+    gram: Floats = half + half.T
+    np.fill_diagonal(gram, half.diagonal())
     return gram
+
+
+def total_of(*grams: Floats) -> Floats:
+    return reduce(np.add, grams)
 
 
 def factor_of(gram: Floats) -> Floats | None:

@@ -216,8 +216,8 @@ class Passes:
 
     def partition_rows(self, n_rows: int) -> int:
         least, most = PARTITION_ROWS
-        count = max(min(max(self.threads, 4), -(-n_rows // least)), -(-n_rows // most))
-        return -(-n_rows // count)
+        count = max(min(max(self.threads, 4), ceil(n_rows / least)), ceil(n_rows / most))
+        return ceil(n_rows / count)
 
     def _ranges(self, n_rows: int) -> list[range]:
         size = self.partition_rows(n_rows)

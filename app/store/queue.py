@@ -5,9 +5,11 @@ from functools import cache
 from typing import Any
 
 from sqlalchemy import (
+    BindParameter,
     ColumnElement,
     Double,
     Select,
+    Update,
     and_,
     bindparam,
     func,
@@ -25,11 +27,6 @@ LEASE_SECONDS = 10.0
 # Building a statement takes longer than running it, so those that every run waits for are kept.
 _NOW = bindparam("now", type_=Double[float]())
 _COUNT_QUEUED = select(func.count()).where(RunRecord.status == "queued")
-_FINISH = (
-    update(RunRecord)
-    .filter_by(id=bindparam("run_id"), status="running", worker=bindparam("holder"))
-    .values(status="done", progress=1.0)
-)
 _ADD_RUN, _ADD_CANDIDATES, _ADD_MODELS = map(insert, [RunRecord, CandidateRecord, ModelRecord])
 
 
@@ -93,7 +90,7 @@ def finish(
 ) -> None:
     """Store the whole result in one commit, unless the run was cancelled or taken over."""
     connection = session.connection()
-    if connection.execute(_FINISH, {"run_id": run_id, "holder": worker, **fields}).rowcount:
+    if connection.execute(_finishing(), {"run_id": run_id, "holder": worker, **fields}).rowcount:
         rows = [{"run_id": run_id, "position": i, **own} for i, own in enumerate(candidates)]
         connection.execute(_ADD_CANDIDATES, rows)
         if rows := [{"run_id": run_id, "position": i, "body": m} for i, m in models.items()]:
@@ -128,7 +125,15 @@ def _claiming(quick_only: bool) -> ReturningUpdate[RunRecord]:
     )
 
 
-def _held(worker: str, run_id: str | None = None) -> ColumnElement[bool]:
+@cache
+def _finishing() -> Update:
+    held = _held(bindparam("holder"), bindparam("run_id"))
+    return update(RunRecord).where(held).values(status="done", progress=1.0)
+
+
+def _held(
+    worker: str | BindParameter[str], run_id: str | BindParameter[str] | None = None
+) -> ColumnElement[bool]:
     held = and_(RunRecord.status == "running", RunRecord.worker == worker)
     return held if run_id is None else and_(held, RunRecord.id == run_id)
 

@@ -81,7 +81,7 @@ def count_runs_using(session: Session, dataset_id: str) -> int:
 def status_of(session: Session, run_id: str) -> str:
     """As `read`, without the cost of loading the run."""
     status = run_id.isalnum() and session.connection().scalar(_STATUS, {"id": run_id})
-    return status or find(session, RunRecord, run_id).status
+    return status or read(session, RunRecord, run_id).status
 
 
 def candidate_bodies(session: Session, run_id: str) -> list[str]:

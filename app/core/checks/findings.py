@@ -105,8 +105,8 @@ def _error_bars(subject: Subject) -> Note | None:
 def _giveaway(subject: Subject, block: Block) -> Note | None:
     """A lone numeric input may well fit exactly, as a conversion table does."""
     model, response = subject.model, subject.model.transform.response
-    names = [own.name for own in model.inputs if own.type == "number"]
-    inputs = {name: block.values(quote(name)) for name in names}
+    numeric = [own.name for own in model.inputs if own.type == "number"]
+    inputs = {name: block.values(quote(name)) for name in numeric}
     if subject.family.program or len(inputs) < 2:
         return None
     target = block.values(response)
